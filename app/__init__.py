@@ -1,0 +1,1 @@
+"""Batchdeck: a lab's own portal for cluster jobs."""

@@ -1,0 +1,121 @@
+"""The SQLite database: short transactions, one writer at a time, migrated when opened."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Engine, event
+from sqlmodel import Field, Session, SQLModel, create_engine
+
+from app.errors import Conflict
+from app.paths import MIGRATIONS
+from app.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# SQLite alters a table by copying it, and can only carry over constraints that have names.
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Row(SQLModel):
+    id: int = Field(default=None, primary_key=True)
+
+
+class Database:
+    """Rows stay readable after their session ends, so none is held across a remote call."""
+
+    def __init__(self, settings: Settings) -> None:
+        path = settings.private_data_dir() / "batchdeck.sqlite3"
+        path.touch(mode=0o600)
+        _migrate(path)
+        self.engine = _engine(path, foreign_keys=True)
+        # Writers queue here, since SQLite's own busy handler sleeps for milliseconds at a time.
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with Session(self.engine, expire_on_commit=False) as session:
+            yield session
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """A transaction that commits at the end of the block, unless it raises."""
+        with self._writer, self.reading() as session:
+            session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+            yield session
+            session.commit()
+
+    async def read(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `work(session, ...)` off the event loop."""
+
+        def run() -> T:
+            with self.reading() as session:
+                return work(session, *args, **kwargs)
+
+        return await asyncio.to_thread(run)
+
+    async def write(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `work(session, ...)` off the event loop, in one transaction."""
+
+        def run() -> T:
+            with self.writing() as session:
+                return work(session, *args, **kwargs)
+
+        return await asyncio.to_thread(run)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _engine(path: Path, *, foreign_keys: bool) -> Engine:
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: Any) -> None:
+        connection.isolation_level = None  # Transactions begin where we say so.
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
+
+    return engine
+
+
+def _migrate(path: Path) -> None:
+    # With foreign keys on, copying a parent table would empty the tables that cascade from it.
+    engine = _engine(path, foreign_keys=False)
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    try:
+        with engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except CommandError as error:
+        raise Conflict(
+            f"{path} was written by a newer Batchdeck. Upgrade this one. ({error})"
+        ) from error
+    finally:
+        engine.dispose()

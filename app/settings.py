@@ -1,0 +1,33 @@
+"""Settings, read from BATCHDECK_* variables."""
+
+from pathlib import Path
+
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BATCHDECK_", env_ignore_empty=True)
+
+    data_dir: Path = Path("~/.local/share/batchdeck")
+    secret_file: Path | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=1, le=65535)
+    url: str | None = Field(default=None, pattern=r"^https?://[^/]+/?$")
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @property
+    def base_url(self) -> str:
+        """The address to put in links that leave the portal."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return (self.url or f"http://{host}:{self.port}").rstrip("/")
+
+    def private_data_dir(self) -> Path:
+        """The data folder, created if need be and closed to other users."""
+        self.data_dir.mkdir(parents=True, exist_ok=True)
+        self.data_dir.chmod(0o700)
+        return self.data_dir

@@ -1,0 +1,19 @@
+"""Runs migrations on the connection that the caller supplies."""
+
+from alembic import context
+from sqlmodel import SQLModel
+
+
+def check_foreign_keys(**_: object) -> None:
+    if broken := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+        raise RuntimeError(f"The migration left a row without its parent: {broken}")
+
+
+connection = context.config.attributes["connection"]
+context.configure(
+    connection=connection,
+    target_metadata=SQLModel.metadata,
+    render_as_batch=True,
+    on_version_apply=check_foreign_keys,
+)
+context.run_migrations()
