@@ -1,0 +1,1 @@
+"""SSH, and the worker that acts for a member on the other side."""

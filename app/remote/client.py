@@ -1,0 +1,209 @@
+"""The portal's end of the channel to a worker."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import struct
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import asyncssh
+
+from app.remote.commands import Command, NotSent, Result
+from app.remote.errors import RemoteError, RemoteFileMissing, Unreachable
+
+LENGTHS = struct.Struct(">II")
+LONGEST_FRAME = 48 * 2**20
+HEARTBEAT = 10.0
+PATIENCE = 30.0
+
+# Four pieces in flight fill a fast line, yet keep logs and commands prompt on a slow one.
+PIECE = 128 * 1024
+PIECES_IN_FLIGHT = 4
+FOLLOWED_PIECE = 32 * 1024
+
+Reply = tuple[dict[str, Any], bytes]
+
+
+class Reader(Protocol):
+    async def read(self, n: int) -> bytes: ...
+    async def readexactly(self, n: int) -> bytes: ...
+
+
+class Writer(Protocol):
+    def write(self, data: bytes) -> None: ...
+
+
+@dataclass(frozen=True)
+class Chunk:
+    offset: int
+    data: bytes
+    size: int  # Of the whole file.
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
+
+
+@dataclass(frozen=True)
+class Identity:
+    user: str
+    home: str
+    variables: dict[str, str]
+
+
+class Worker:
+    """Sends requests concurrently. Once the channel is lost, each raises `Unreachable`."""
+
+    def __init__(self, reader: Reader, writer: Writer, hang_up: Callable[[], None]) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._hang_up = hang_up
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[Reply]] = {}
+        self._pieces = asyncio.Semaphore(PIECES_IN_FLIGHT)
+        self._tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._beat())]
+        self.closed = asyncio.Event()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting)
+
+    async def hello(self, variables: Sequence[str]) -> Identity:
+        header, _ = await self._ask("hello", variables=variables)
+        return Identity(**header)
+
+    async def run(self, command: Command) -> Result:
+        header, stdout = await self._ask(
+            "run", patience=command.timeout + PATIENCE, command=vars(command)
+        )
+        return Result(stdout=stdout.decode(errors="replace"), **header)
+
+    async def read(self, path: str, offset: int = 0, length: int = PIECE) -> Chunk:
+        """Up to one piece of a file. A negative offset counts from its end."""
+        async with self._pieces:
+            header, data = await self._ask(
+                "read", path=path, offset=offset, length=min(length, PIECE)
+            )
+        return Chunk(data=data, **header)
+
+    async def read_whole(self, path: str, limit: int) -> bytes:
+        data = b""
+        while True:
+            chunk = await self.read(path, len(data))
+            if chunk.size > limit:
+                raise RemoteError(f"{path} is larger than the limit of {limit:,} bytes.")
+            data += chunk.data
+            if chunk.end >= chunk.size:
+                return data
+
+    async def follow(self, path: str, offset: int) -> Chunk:
+        """Wait until the file exists and has grown past `offset`, or shrunk below it."""
+        header, data = await self._ask(
+            "follow", patience=None, path=path, offset=offset, length=FOLLOWED_PIECE
+        )
+        return Chunk(data=data, **header)
+
+    async def write(self, path: str, data: bytes) -> None:
+        await self._ask("write", data, path=path)
+
+    async def make_folders(self, paths: Sequence[str], mode: int = 0o777) -> None:
+        await self._ask("make_folders", paths=paths, mode=mode)
+
+    async def remove(self, paths: Sequence[str]) -> None:
+        await self._ask("remove", paths=paths)
+
+    async def watch(self, folder: str, files: Sequence[str], seen: Collection[str]) -> set[str]:
+        """Wait for something unseen; return the folder's names and those files that exist."""
+        header, _ = await self._ask(
+            "watch", patience=None, folder=folder, files=files, seen=list(seen)
+        )
+        return set(header["present"])
+
+    async def submit(
+        self, folder: str, script: str, folders: Mapping[str, int], command: Command | None
+    ) -> Result | NotSent | None:
+        """Submit at most once, however often it is called. None means that the outcome is open.
+
+        `folders` maps those that must exist first to their modes.
+        """
+        header, _ = await self._ask(
+            "submit",
+            script.encode(),
+            patience=PATIENCE + (command.timeout if command else 0),
+            folder=folder,
+            folders=folders,
+            command=command and vars(command),
+        )
+        if (receipt := header["receipt"]) is None:
+            return None
+        return NotSent(receipt["not_sent"]) if "not_sent" in receipt else Result(**receipt)
+
+    def close(self) -> None:
+        if self.closed.is_set():
+            return
+        self.closed.set()
+        for task in self._tasks:
+            task.cancel()
+        for reply in self._waiting.values():
+            if not reply.done():
+                reply.set_exception(Unreachable("The connection to the cluster was lost."))
+        self._hang_up()
+
+    async def _ask(
+        self, op: str, body: bytes = b"", *, patience: float | None = PATIENCE, **arguments: object
+    ) -> Reply:
+        if self.closed.is_set():
+            raise Unreachable("The connection to the cluster was lost.")
+        number = next(self._ids)
+        reply = self._waiting[number] = asyncio.get_running_loop().create_future()
+        try:
+            self._send({"id": number, "op": op, **arguments}, body)
+            async with asyncio.timeout(patience):
+                header, data = await reply
+        except TimeoutError:
+            raise Unreachable("The cluster did not answer in time.") from None
+        finally:
+            del self._waiting[number]
+            if reply.cancelled():
+                self._send({"id": number, "op": "cancel"})
+        if "error" in header:
+            raise (RemoteFileMissing if header["missing"] else RemoteError)(header["error"])
+        return header, data
+
+    def _send(self, header: dict[str, object], body: bytes = b"") -> None:
+        if self.closed.is_set():
+            return
+        encoded = json.dumps(header).encode()
+        try:
+            self._writer.write(LENGTHS.pack(len(encoded), len(body)) + encoded + body)
+        except OSError:
+            self.close()
+
+    async def _listen(self) -> None:
+        try:
+            with contextlib.suppress(EOFError, OSError, ValueError, KeyError, asyncssh.Error):
+                while True:
+                    await self._receive()
+        finally:
+            self.close()
+
+    async def _receive(self) -> None:
+        header_length, body_length = LENGTHS.unpack(await self._reader.readexactly(LENGTHS.size))
+        if header_length + body_length > LONGEST_FRAME:
+            raise ValueError("frame too long")
+        frame = await self._reader.readexactly(header_length + body_length)
+        header = json.loads(frame[:header_length])
+        reply = self._waiting.get(header.pop("id"))
+        if reply and not reply.done():
+            reply.set_result((header, frame[header_length:]))
+
+    async def _beat(self) -> None:
+        """Tell the worker that we are still here, and notice when it no longer is."""
+        with contextlib.suppress(Unreachable):
+            while True:
+                await asyncio.sleep(HEARTBEAT)
+                await self._ask("ping")
+        self.close()

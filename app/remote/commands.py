@@ -1,0 +1,41 @@
+"""A command for the worker to run, and what came of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Command:
+    """An argument list. No shell sees it, so nothing needs quoting."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    unset: str = ""  # A pattern for the names of login variables to leave out.
+    folder: str = "~"
+    timeout: float = 60
+    limit: int = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str = ""
+    stderr: str = ""
+    cut: str | None = None  # "timeout" or "limit", if the worker stopped the command.
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.cut
+
+    @property
+    def complaint(self) -> str:
+        if self.cut:
+            return "No answer in time." if self.cut == "timeout" else "The answer was too long."
+        return self.stderr.strip() or self.stdout.strip() or f"Exit code {self.status}."
+
+
+@dataclass(frozen=True)
+class NotSent:
+    """The receipt of a submission that certainly never reached the scheduler."""
+
+    reason: str

@@ -1,0 +1,350 @@
+"""The worker: runs on the cluster as the member and serves the portal over one channel.
+
+This file is sent over the channel and never installed. It may use only the standard library
+of Python 3.6. A frame is two lengths, a JSON header and a body of bytes; requests arrive on
+descriptor 3 and are answered, in any order, on descriptor 4.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import pwd
+import re
+import selectors
+import signal
+import stat
+import struct
+import subprocess
+import tempfile
+import threading
+import time
+from typing import Any, BinaryIO, Callable, Dict, Iterator, List, Optional, Set, Tuple
+
+Json = Dict[str, Any]
+Reply = Tuple[Json, bytes]
+
+LENGTHS = struct.Struct(">II")
+SILENCE_LIMIT = 45.0
+SUBMIT_LIMIT = 120.0
+
+
+def login_environment() -> Dict[str, str]:
+    # Python adds LC_CTYPE to its own environment, and jobs should not inherit that.
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            pairs = (os.fsdecode(entry).partition("=") for entry in file.read().split(b"\0"))
+            return {name: value for name, _, value in pairs if name}
+    except OSError:
+        return dict(os.environ)
+
+
+ENVIRONMENT = login_environment()
+children: Set[int] = set()
+
+
+class Request:
+    def __init__(self, header: Json, body: bytes) -> None:
+        self.id = header.pop("id")
+        self.operation = header.pop("op")
+        self.arguments = header
+        self.body = body
+        self.cancelled = threading.Event()
+
+    def polls(self, shortest: float) -> Iterator[None]:
+        """Yield until cancelled: often at first, and once a second after a few quiet minutes."""
+        started = time.monotonic()
+        yield
+        while not self.cancelled.wait(min(max((time.monotonic() - started) / 200, shortest), 1)):
+            yield
+
+
+# Commands
+
+
+def signal_group(pid: int, number: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(pid, number)
+
+
+def collect(process: Any, timeout: float, limit: int) -> Tuple[bytes, bytes, Optional[str]]:
+    """The process's output, and "timeout" or "limit" if we stopped listening early."""
+    output = {process.stdout: bytearray(), process.stderr: bytearray()}
+    deadline = time.monotonic() + timeout
+    cut = None
+    with selectors.DefaultSelector() as selector:
+        for pipe in output:
+            selector.register(pipe, selectors.EVENT_READ)
+        while selector.get_map() and not cut:
+            for key, _ in selector.select(deadline - time.monotonic()):
+                chunk = os.read(key.fd, 65536)
+                output[key.fileobj] += chunk
+                if not chunk:
+                    selector.unregister(key.fileobj)
+            if sum(map(len, output.values())) > limit:
+                cut = "limit"
+            elif selector.get_map() and time.monotonic() >= deadline:
+                cut = "timeout"
+    return bytes(output[process.stdout]), bytes(output[process.stderr]), cut
+
+
+def execute(command: Json, outlive: bool = False) -> Reply:
+    unwanted = re.compile(command["unset"])
+    environment = {k: v for k, v in ENVIRONMENT.items() if not unwanted.fullmatch(k)}
+    with subprocess.Popen(
+        [word.encode() for word in command["argv"]],
+        cwd=native(command["folder"]),
+        env=dict(environment, **command["env"]),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as process:
+        if not outlive:
+            children.add(process.pid)
+        stdout, stderr, cut = collect(process, command["timeout"], command["limit"])
+        if cut:
+            # SIGTERM first: a killed srun or salloc would leave its allocation running.
+            signal_group(process.pid, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+            signal_group(process.pid, signal.SIGKILL)
+    children.discard(process.pid)
+    message = stderr[-65536:].decode("utf-8", "replace")
+    return {"status": process.returncode, "stderr": message, "cut": cut}, stdout
+
+
+def run(request: Request, command: Json) -> Reply:
+    return execute(command)
+
+
+# Files
+
+
+def native(path: str) -> bytes:
+    """Paths are UTF-8, whatever the login's locale says."""
+    return os.path.expanduser(path.encode("utf-8", "surrogateescape"))
+
+
+def read_range(path: str, offset: int, length: int) -> Reply:
+    # Opening anew makes NFS and Lustre look for other hosts' writes. A FIFO must not block us.
+    descriptor = os.open(native(path), os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file", path)
+        start = max(status.st_size + offset, 0) if offset < 0 else offset
+        data = os.pread(descriptor, length, start)
+    finally:
+        os.close(descriptor)
+    return {"offset": start, "size": max(status.st_size, start + len(data) if data else 0)}, data
+
+
+def read(request: Request, path: str, offset: int, length: int) -> Reply:
+    return read_range(path, offset, length)
+
+
+def follow(request: Request, path: str, offset: int, length: int) -> Reply:
+    """Like read, but waits until the file exists and its size differs from `offset`."""
+    for _ in request.polls(0.04):
+        with contextlib.suppress(FileNotFoundError):
+            header, data = read_range(path, offset, length)
+            if header["size"] != offset:
+                return header, data
+    return {}, b""
+
+
+def write_whole(path: bytes, data: bytes, sync: bool = True) -> None:
+    """Readers see the old file or the new one, never a part. New files are private."""
+    path = os.path.realpath(path)
+    descriptor, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=b".batchdeck-")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            with contextlib.suppress(FileNotFoundError):
+                os.fchmod(descriptor, stat.S_IMODE(os.stat(path).st_mode))
+            if sync:
+                os.fsync(descriptor)
+        os.rename(draft, path)
+    except OSError:
+        os.unlink(draft)
+        raise
+
+
+def write(request: Request, path: str) -> Reply:
+    write_whole(native(path), request.body)
+    return {}, b""
+
+
+def make_folders(request: Request, paths: List[str], mode: int) -> Reply:
+    for path in paths:
+        os.makedirs(native(path), mode, exist_ok=True)
+    return {}, b""
+
+
+def remove(request: Request, paths: List[str]) -> Reply:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(native(path))
+    return {}, b""
+
+
+def names_in(folder: str) -> Set[str]:
+    try:
+        return {name.decode("utf-8", "replace") for name in os.listdir(native(folder))}
+    except FileNotFoundError:
+        return set()
+
+
+def watch(request: Request, folder: str, files: List[str], seen: List[str]) -> Reply:
+    """Wait for a name in `folder`, or one of `files`, that is not among `seen`."""
+    known = set(seen)
+    for _ in request.polls(0.15):
+        present = names_in(folder) | {path for path in files if os.path.exists(native(path))}
+        if present - known:
+            return {"present": sorted(present)}, b""
+    return {}, b""
+
+
+# Submitting
+
+
+def submit(
+    request: Request, folder: str, folders: Dict[str, int], command: Optional[Json]
+) -> Reply:
+    """Claim `folder`, and only then write the script and run the command, leaving a receipt.
+
+    Whoever finds the folder claimed gets its receipt, or none while the outcome is open.
+    Without a command, claiming just makes sure that a delayed request can never submit.
+    """
+    receipt_path = os.path.join(native(folder), b"receipt.json")
+    for path, mode in folders.items():
+        os.makedirs(native(path), mode, exist_ok=True)
+    try:
+        os.mkdir(native(folder), 0o700)
+    except FileExistsError:
+        try:
+            with open(receipt_path, "rb") as file:
+                return {"receipt": json.loads(file.read().decode())}, b""
+        except (FileNotFoundError, ValueError):
+            return {"receipt": None}, b""
+
+    receipt: Json = {"not_sent": "It did not reach the cluster in time."}
+    if command:
+        try:
+            write_whole(os.path.join(native(folder), b"job.sh"), request.body)
+            receipt, stdout = execute(command, outlive=True)
+            receipt["stdout"] = stdout.decode("utf-8", "replace")
+        except OSError as error:
+            receipt = {"not_sent": describe(error)}
+    # The answer matters more than its copy, which a full disk may refuse.
+    with contextlib.suppress(OSError):
+        write_whole(receipt_path, json.dumps(receipt).encode(), sync=False)
+    return {"receipt": receipt}, b""
+
+
+# The channel
+
+
+def hello(request: Request, variables: List[str]) -> Reply:
+    return {
+        "user": pwd.getpwuid(os.getuid()).pw_name,
+        "home": os.path.expanduser("~"),
+        "variables": {name: ENVIRONMENT[name] for name in variables if name in ENVIRONMENT},
+    }, b""
+
+
+def ping(request: Request) -> Reply:
+    return {}, b""
+
+
+OPERATIONS: Dict[str, Callable[..., Reply]] = {}
+for function in (hello, ping, run, read, follow, write, make_folders, remove, watch, submit):
+    OPERATIONS[function.__name__] = function
+
+
+def describe(error: OSError) -> str:
+    name = error.filename
+    if isinstance(name, bytes):
+        name = name.decode("utf-8", "replace")
+    return f"{name}: {error.strerror}" if name else str(error.strerror)
+
+
+class Server:
+    def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
+        self.requests = requests
+        self.replies = replies
+        self.sending = threading.Lock()
+        self.open: Dict[int, Request] = {}
+        self.heard = threading.Event()
+        self.closed = threading.Event()
+
+    def serve(self) -> None:
+        threading.Thread(target=self.listen, daemon=True).start()
+        while not self.closed.is_set() and self.heard.wait(SILENCE_LIMIT):
+            self.heard.clear()
+        for pid in list(children):
+            signal_group(pid, signal.SIGTERM)
+        # A submission under way is seen through, so that its receipt exists.
+        deadline = time.monotonic() + SUBMIT_LIMIT
+        while self.submitting() and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def submitting(self) -> bool:
+        return any(request.operation == "submit" for request in list(self.open.values()))
+
+    def listen(self) -> None:
+        try:
+            while True:
+                header_length, body_length = LENGTHS.unpack(self.receive(LENGTHS.size))
+                header = json.loads(self.receive(header_length).decode())
+                self.start(Request(header, self.receive(body_length)))
+                self.heard.set()
+        except (EOFError, OSError):
+            pass
+        finally:
+            self.close()
+
+    def close(self, *_: object) -> None:
+        self.closed.set()
+        self.heard.set()
+
+    def receive(self, length: int) -> bytes:
+        data = self.requests.read(length)
+        if len(data) < length:
+            raise EOFError  # Half a request is no request.
+        return data
+
+    def start(self, request: Request) -> None:
+        if request.operation == "cancel":
+            self.open.get(request.id, request).cancelled.set()
+            return
+        # A thread each, so that one blocked file or command holds up no other.
+        self.open[request.id] = request
+        threading.Thread(target=self.answer, args=(request,), daemon=True).start()
+
+    def answer(self, request: Request) -> None:
+        try:
+            header, body = OPERATIONS[request.operation](request, **request.arguments)
+        except OSError as error:
+            header, body = {"error": describe(error), "missing": error.errno == errno.ENOENT}, b""
+        except Exception as error:
+            header, body = {"error": repr(error), "missing": False}, b""
+        del self.open[request.id]
+        encoded = json.dumps(dict(header, id=request.id)).encode()
+        with self.sending, contextlib.suppress(OSError):
+            self.replies.write(LENGTHS.pack(len(encoded), len(body)) + encoded + body)
+            self.replies.flush()
+
+
+def main(requests: BinaryIO) -> None:
+    for descriptor in (3, 4):
+        os.set_inheritable(descriptor, False)
+    threading.stack_size(512 * 1024)  # Login nodes limit address space.
+    with open(4, "wb", closefd=False) as replies:
+        server = Server(requests, replies)
+        for number in (signal.SIGHUP, signal.SIGTERM):
+            signal.signal(number, lambda *_: threading.Thread(target=server.close).start())
+        server.serve()
+        os._exit(0)  # Threads may be stuck in a file system that no longer answers.
