@@ -1,0 +1,70 @@
+"""What a scheduler says of jobs, in words that all schedulers share."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class State(StrEnum):
+    SUBMITTING = "submitting"
+    PENDING = "pending"
+    HELD = "held"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out_of_memory"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+    @property
+    def final(self) -> bool:
+        return self in FINAL_STATES
+
+
+FINAL_STATES = frozenset(
+    {State.COMPLETED, State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY, State.CANCELLED}
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """One attempt of one task, or an array's waiting tasks. None means that it did not say."""
+
+    scheduler_id: str
+    task: int | None = None
+    task_range: str | None = None
+    own_id: str | None = None  # Each task of an array has an id of its own.
+    marker: str | None = None
+    name: str = ""
+
+    state: State
+    scheduler_state: str
+    reason: str | None = None
+    exit_code: int | None = None
+
+    submitted_at: datetime  # A requeue resets it, so it tells attempts apart.
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    time_limit: int | None = None
+
+    partition: str | None = None
+    account: str | None = None
+    nodes: str | None = None
+    cpus: int | None = None
+    memory: int | None = None
+    gpus: int | None = None
+    gpu_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Accepted:
+    scheduler_id: str
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Refused:
+    message: str
+    field: str | None = None

@@ -1,0 +1,144 @@
+"""Reading #SBATCH lines exactly as sbatch does."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+# An option followed by = needs a value; one followed by ? may have one, joined by =.
+_LONG = {
+    word.rstrip("=?"): word[-1] if word[-1] in "=?" else ""
+    for word in """
+    account= acctg-freq= array= batch= bb= bbf= begin= chdir= cluster-constraint= clusters=
+    comment= constraint= container= container-id= contiguous core-spec= cores-per-socket=
+    cpu-freq= cpus-per-gpu= cpus-per-task= deadline= delay-boot= dependency= distribution=
+    error= exclude= exclusive? export= export-file= extra= extra-node-info= get-user-env? gid=
+    gpu-bind= gpu-freq= gpus= gpus-per-node= gpus-per-socket= gpus-per-task= gres= gres-flags=
+    help hint= hold ignore-pbs input= job-name= kill-on-invalid-dep= licenses= mail-type=
+    mail-user= mcs-label= mem= mem-bind= mem-per-cpu= mem-per-gpu= mincpus= network= nice?
+    no-kill? no-requeue nodefile= nodelist= nodes= ntasks= ntasks-per-core= ntasks-per-gpu=
+    ntasks-per-node= ntasks-per-socket= open-mode= output= overcommit oversubscribe parsable
+    partition= power= prefer= priority= profile= propagate? qos= quiet reboot requeue
+    reservation= signal= sockets-per-node= spread-job switches= tasks-per-node= test-only
+    thread-spec= threads-per-core= time= time-min= tmp= tres-per-task= uid= usage use-min-nodes
+    verbose version wait wait-all-nodes= wckey= wrap=
+    """.split()  # noqa: SIM905
+}
+_SHORT = dict(
+    pair.split(":")
+    for pair in """
+    a:array A:account b:begin B:extra-node-info c:cpus-per-task C:constraint d:dependency D:chdir
+    e:error F:nodefile G:gpus h:help H:hold i:input J:job-name k:no-kill L:licenses
+    m:distribution M:clusters n:ntasks N:nodes o:output O:overcommit p:partition q:qos Q:quiet
+    s:oversubscribe S:core-spec t:time v:verbose V:version w:nodelist W:wait x:exclude
+    """.split()  # noqa: SIM905
+)
+_SYNONYMS = {"tasks-per-node": "ntasks-per-node"}
+
+_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s#"'\\])+""", re.ASCII)
+_QUOTING = re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str  # The full long name, or as written if Slurm itself has no such option.
+    value: str | None
+    line: int
+
+    @property
+    def known(self) -> bool:
+        return self.name in _LONG
+
+
+@dataclass
+class Header:
+    options: list[Option] = field(default_factory=list)
+    problems: list[tuple[int, str]] = field(default_factory=list)
+
+    def last(self, name: str) -> Option | None:
+        return next((option for option in reversed(self.options) if option.name == name), None)
+
+    def value(self, name: str) -> str | None:
+        option = self.last(name)
+        return option.value if option else None
+
+
+def read_script(script: str) -> Header:
+    header = Header()
+    words: list[tuple[int, str]] = []
+    for number, line in directive_lines(script):
+        try:
+            words += [(number, word) for word in split_words(line.removeprefix("#SBATCH"))]
+        except ValueError as error:
+            header.problems.append((number, str(error)))
+    while words := read_options(words, header):
+        (number, stray), *words = words
+        if stray.lower() in ("hetjob", "packjob"):
+            header.problems.append((number, "Batchdeck cannot follow heterogeneous jobs."))
+        else:
+            header.problems.append((number, f"“{stray}” is not an option, so sbatch refuses it."))
+    return header
+
+
+def directive_lines(script: str) -> Iterator[tuple[int, str]]:
+    """The numbered #SBATCH lines that count: unindented, and before the first command."""
+    for number, line in enumerate(script.split("\n"), 1):
+        if line.startswith("#SBATCH"):
+            yield number, line
+        elif line.strip() and not line.lstrip().startswith("#"):
+            return
+
+
+def split_words(text: str) -> list[str]:
+    words, position = [], 0
+    while match := re.compile(r"\s*([^\s#])", re.ASCII).match(text, position):
+        if not (word := _WORD.match(text, match.start(1))):
+            if text[match.start(1) :] == "\\":
+                break
+            raise ValueError("A quotation mark on this line is never closed.")
+        words.append(_QUOTING.sub(_unquote, word[0]))
+        position = word.end()
+    return words
+
+
+def _unquote(match: re.Match[str]) -> str:
+    return match[1] or re.sub(r"\\(.)", r"\1", match[2] or match[3] or "")
+
+
+def read_options(words: Sequence[tuple[int, str]], header: Header) -> list[tuple[int, str]]:
+    """Add options to `header` up to the first word that is none, and return the words left."""
+    rest = list(reversed(words))
+    while rest and rest[-1][1].startswith("-") and rest[-1][1] != "-":
+        line, word = rest.pop()
+        if word == "--":
+            break
+        try:
+            for name, value in _long(word) if word.startswith("--") else _short(word):
+                if value is None and _LONG.get(name) == "=":
+                    if not rest:
+                        raise ValueError(f"--{name} needs a value.")
+                    value = rest.pop()[1]
+                header.options.append(Option(_SYNONYMS.get(name, name), value, line))
+        except ValueError as error:
+            header.problems.append((line, str(error)))
+    return list(reversed(rest))
+
+
+def _long(word: str) -> Iterator[tuple[str, str | None]]:
+    written, equals, value = word[2:].partition("=")
+    names = [written] if written in _LONG else [name for name in _LONG if name.startswith(written)]
+    if len(names) > 1:
+        raise ValueError(f"--{written} could mean --{names[0]} or --{names[1]}. Spell it out.")
+    name = names[0] if names else written
+    if equals and _LONG.get(name) == "":
+        raise ValueError(f"--{name} takes no value.")
+    yield name, value if equals else None
+
+
+def _short(word: str) -> Iterator[tuple[str, str | None]]:
+    for position, letter in enumerate(word[1:], 2):
+        if not (name := _SHORT.get(letter)):
+            raise ValueError(f"sbatch has no option -{letter}.")
+        if _LONG[name]:
+            yield name, word[position:] or None
+            return
+        yield name, None

@@ -1,0 +1,150 @@
+"""Reading squeue and sacct."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from app.schedulers.reports import Report, State
+from app.schedulers.slurm.units import read_size, read_time
+from app.spec.arrays import Array, format_tasks
+
+log = logging.getLogger(__name__)
+
+# Job names may hold `|` and line breaks, so each field ends in a control character instead.
+SEPARATOR = "\x1f"
+MARKER_PREFIX = "batchdeck:"
+
+# squeue's name for each field, and sacct's.
+_FIELDS = {
+    "JobArrayID": "JobID",
+    "JobID": "JobIDRaw",
+    "State": "State",
+    "Reason": "Reason",
+    "exit_code": "ExitCode",
+    "SubmitTime": "Submit",
+    "StartTime": "Start",
+    "EndTime": "End",
+    "TimeLimit": "Timelimit",
+    "Partition": "Partition",
+    "Account": "Account",
+    "NodeList": "NodeList",
+    "tres-alloc": "AllocTRES",
+    "Comment": "Comment",
+    "Name": "JobName",
+}
+SQUEUE_FIELDS = tuple(_FIELDS)
+SACCT_FIELDS = tuple(_FIELDS.values())
+
+_STATES = {
+    word: state
+    for state, words in {
+        State.PENDING: "PENDING REQUEUED REQUEUE_FED",
+        State.HELD: "REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT",
+        State.RUNNING: "RUNNING CONFIGURING COMPLETING RESIZING SIGNALING STAGE_OUT",
+        State.SUSPENDED: "SUSPENDED STOPPED",
+        State.COMPLETED: "COMPLETED",
+        State.FAILED: "FAILED NODE_FAIL BOOT_FAIL",
+        State.TIMEOUT: "TIMEOUT DEADLINE",
+        State.OUT_OF_MEMORY: "OUT_OF_MEMORY",
+        State.CANCELLED: "CANCELLED PREEMPTED REVOKED",
+    }.items()
+    for word in words.split()
+}
+_NOTHING = {"", "None", "None assigned", "N/A", "n/a", "Unknown", "(null)"}
+
+Row = dict[str, str | None]
+
+
+def read_squeue(text: str) -> list[Report]:
+    return read_sacct(text, SACCT_FIELDS)
+
+
+def read_sacct(text: str, fields: Sequence[str]) -> list[Report]:
+    reports = []
+    for row in read_rows(text, fields):
+        try:
+            reports.append(_report(row))
+        except ValueError as error:
+            log.warning("Skipped Slurm's row for job %r: %s", row["JobID"], error)
+    return reports
+
+
+def read_rows(text: str, fields: Sequence[str]) -> Iterator[Row]:
+    cell = f"([^{SEPARATOR}]*){SEPARATOR}"
+    row = re.compile(f"^([^{SEPARATOR}\n]*){SEPARATOR}{cell * (len(fields) - 1)}$", re.MULTILINE)
+    for match in row.finditer(text):
+        values = (None if value in _NOTHING else value for value in match.groups())
+        yield dict(zip(fields, values, strict=True))
+    if SEPARATOR in (unread := row.sub("", text)):
+        log.warning("Could not read this part of Slurm's answer: %r", unread.strip()[:200])
+
+
+def _report(row: Row) -> Report:
+    identity = re.fullmatch(r"([0-9]+)(?:_([0-9]+)|_(\[.*]))?", row["JobID"] or "")
+    submitted_at = _moment(row["Submit"])
+    if not identity or not submitted_at:
+        raise ValueError("no job id or no submit time")
+
+    word = re.split(r"[ +]", row["State"] or "")[0]  # "CANCELLED by 1001"
+    state = _STATES.get(word, State.UNKNOWN)
+    if state is State.PENDING and re.search(r"JobHeld|held", row["Reason"] or ""):
+        state = State.HELD
+    # For a waiting job, squeue's times are forecasts. One cancelled then never had a node.
+    started_at = _moment(row["Start"]) if row["NodeList"] and word != "PENDING" else None
+    marker = re.search(rf"{MARKER_PREFIX}([0-9a-f]+)", f"{row['Comment']} {row.get('SubmitLine')}")
+    return Report(
+        scheduler_id=identity[1],
+        task=int(identity[2]) if identity[2] else None,
+        task_range=identity[3] and format_tasks(Array.parse(identity[3]).tasks),
+        own_id=row["JobIDRaw"],
+        marker=marker[1] if marker else None,
+        name=row["JobName"] or "",
+        state=state,
+        scheduler_state=word,
+        reason=row["Reason"],
+        exit_code=_exit_code(row["ExitCode"], state),
+        submitted_at=submitted_at,
+        started_at=started_at,
+        ended_at=_moment(row["End"]) if state.final or word == "REQUEUED" else None,
+        time_limit=read_time(row["Timelimit"] or ""),
+        partition=row["Partition"],
+        account=row["Account"],
+        nodes=row["NodeList"],
+        **_allocation(row["AllocTRES"] or ""),
+    )
+
+
+def _moment(text: str | None) -> datetime | None:
+    is_moment = text and re.fullmatch(r"[1-9][0-9]{0,9}", text)
+    return datetime.fromtimestamp(int(text or 0), UTC) if is_moment else None
+
+
+def _exit_code(text: str | None, state: State) -> int | None:
+    """Only a job that ended by itself has one: Slurm gives 0 for those that it stopped."""
+    match = re.fullmatch(r"([0-9]{1,9})(?::([0-9]{1,3}))?", text or "")
+    if not match or state not in (State.COMPLETED, State.FAILED):
+        return None
+    if match[2]:
+        code, signal = int(match[1]), int(match[2])
+    else:  # Older squeue prints the raw wait status.
+        code, signal = int(match[1]) >> 8 & 0xFF, int(match[1]) & 0x7F
+    if state is State.FAILED and not code:
+        return 128 + signal if 0 < signal < 32 else None  # Higher ones are Slurm's own errors.
+    return code
+
+
+def _allocation(text: str) -> dict[str, Any]:
+    amounts = dict(re.findall(r"([^,=]+)=([0-9]{1,15}(?:\.[0-9]+)?[KMGTP]?)", text))
+    if not amounts:
+        return {}
+    counts = {name: int(amount) for name, amount in amounts.items() if amount.isdigit()}
+    # GPUs are listed both by model and in total, and gres/gpumem is no GPU.
+    models = {name[9:]: count for name, count in counts.items() if name.startswith("gres/gpu:")}
+    return {
+        "cpus": counts.get("cpu"),
+        "memory": read_size(amounts.get("mem", "")),
+        "gpus": counts.get("gres/gpu", sum(models.values())),
+        "gpu_model": ",".join(sorted(models)) or None,
+    }

@@ -1,0 +1,90 @@
+"""What goes to sbatch besides the script, and what its answer means."""
+
+import re
+
+from app.remote.commands import Result
+from app.schedulers.reports import Accepted, Refused
+from app.schedulers.slurm.options import Header
+
+# Members set these in ~/.bashrc as their defaults. They hold where the script is silent.
+_DEFAULTS = ("account", "partition", "qos", "reservation", "constraint", "wckey")
+
+# After these, the controller may have the job although sbatch gave up.
+_UNSURE = re.compile(
+    r"timed out|Zero Bytes|\((send|receive) failure\)|Connection reset|Broken pipe"
+    r"|Unexpected (missing|message)|Insane message|Message receive failure",
+    re.IGNORECASE,
+)
+
+# The first that matches wins: (what Slurm says, the field concerned, what to tell the member).
+_REFUSALS = (
+    ("memory by node is not supported", "memory", "This cluster wants memory per CPU."),
+    ("Memory specification can not", "memory", "No node has that much memory. Ask for less."),
+    ("Temporary disk specification", "scratch", "No node has that much scratch. Ask for less."),
+    (
+        "CPU count (per node can not|specification invalid)|More processors requested",
+        "cpus",
+        "No node has that many CPUs. Ask for fewer.",
+    ),
+    (
+        "time limit is invalid|MaxWallDuration",
+        "time",
+        "The time limit is missing or longer than the cluster allows. Set a shorter one.",
+    ),
+    (
+        "Invalid (generic resource|Trackable RESource)",
+        "gpus.model",
+        "The cluster does not know that kind of GPU. Check the model's spelling.",
+    ),
+    (
+        "Invalid account|multiple _[cg]pu allocations",
+        "account",
+        "The cluster needs an account that you belong to and that may use this partition.",
+    ),
+    ("[Ii]nvalid partition", "partition", "There is no such partition, or it is closed to you."),
+    ("Invalid qos", "qos", "There is no such QOS, or it is closed to you."),
+    ("Invalid feature", "cpu_model", "No node has that CPU model or feature."),
+    ("Invalid job array", "array", "The array's numbers go beyond what the cluster allows."),
+    (
+        "MaxSubmitJob",
+        None,
+        "You have as many jobs queued as the cluster allows; each array task counts. "
+        "Wait for some to end.",
+    ),
+    ("accounting/QOS policy", None, "The job passes a limit on your account. Ask for less."),
+    (
+        "node configuration is not available",
+        None,
+        "No node offers this mix of GPUs, CPUs, memory and scratch. "
+        "Check the GPU model, or ask for less.",
+    ),
+    (
+        "Unable to contact slurm controller",
+        None,
+        "Slurm's controller is not answering, and nothing was submitted. Try again later.",
+    ),
+)
+
+
+def overriding_variables(header: Header) -> str:
+    """A pattern for the login variables that sbatch would put above the script."""
+    kept = "".join(f"(?!{name.upper()}$)" for name in _DEFAULTS if not header.last(name))
+    return f"SBATCH_{kept}.*|SLURM_(MEM_PER_.*|CLUSTERS|HINT)"
+
+
+def read(result: Result) -> Accepted | Refused | None:
+    said = "\n".join(
+        re.sub(r"^sbatch: (error: )?(Batch job submission failed: )?", "", line)
+        for line in result.stderr.splitlines()
+    ).strip()
+    # Sites wrap sbatch, and the wrappers print notices or Slurm's long answer.
+    pattern = r"^(?:Submitted batch job )?([1-9][0-9]*)(?:;\S+| on cluster \S+)?\s*$"
+    if result.ok and (ids := re.findall(pattern, result.stdout, re.MULTILINE)):
+        return Accepted(ids[-1], notice=said or None)
+    if result.status <= 0 or result.cut or "Submitted" in result.stdout or _UNSURE.search(said):
+        return None
+    quoted = f"Slurm said: {said or result.complaint}"
+    for signature, field, advice in _REFUSALS:
+        if re.search(signature, said):
+            return Refused(f"{advice} {quoted}", field)
+    return Refused(f"The job was refused. {quoted}")

@@ -1,0 +1,131 @@
+"""A machine with no scheduler: jobs start at once, each under a small supervisor."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from app.remote.commands import Command, Result
+from app.schedulers.base import LogOwner, Plan, Query, Scheduler, log_stem
+from app.schedulers.reports import Accepted, Refused, Report, State
+from app.spec.findings import Finding
+from app.spec.job import JobSpec
+from app.spec.quantities import format_duration, parse_duration
+from app.spec.site import Target
+
+_RUNNER = Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
+_NO_QUEUE = "This machine has no queue"
+
+
+def _runner(target: Target, *arguments: str) -> Command:
+    return Command(["python3", "-ISc", _RUNNER, target.folder("runs"), *arguments])
+
+
+def _settings(script: str) -> dict[str, str]:
+    header = re.match(r"(?:[ \t]*(?:#.*)?\n)*", script)
+    return dict(re.findall(r"(?m)^#BATCHDECK (\w+)=(.*)$", header[0] if header else ""))
+
+
+class Workstation(Scheduler):
+    title = "No queue"
+
+    def check(self, spec: JobSpec, target: Target) -> list[Finding]:
+        findings = []
+        if spec.array:
+            message = f"{_NO_QUEUE}, so it cannot run an array. Loop in the command instead."
+            findings.append(Finding(severity="error", message=message, field="array"))
+        if spec.gpus or spec.cpus or spec.memory or spec.scratch:
+            message = (
+                f"{_NO_QUEUE}: the job starts at once, and nothing reserves or limits its "
+                "GPUs, CPUs, memory or scratch."
+            )
+            findings.append(Finding(severity="warning", message=message))
+        return findings
+
+    def directives(self, spec: JobSpec, target: Target) -> list[str]:
+        settings = {
+            "name": spec.title,
+            "time": spec.time and format_duration(spec.time),
+            "logs": log_stem(spec, target),
+        }
+        return [f"#BATCHDECK {name}={value}" for name, value in settings.items() if value]
+
+    def run_id(self, spec: JobSpec) -> str:
+        return "$BATCHDECK_JOB_ID"
+
+    def plan(self, script: str, target: Target) -> Plan:
+        settings = _settings(script)
+        findings = []
+        if "time" in settings:
+            try:
+                parse_duration(settings["time"])
+            except ValueError as error:
+                findings.append(Finding(severity="error", message=str(error)))
+        if re.search(r"(?m)^#(SBATCH|BSUB)", script):
+            message = f"{_NO_QUEUE}, so #SBATCH and #BSUB lines do nothing here."
+            findings.append(Finding(severity="warning", message=message))
+        stem = target.expand(settings.get("logs", target.folder("logs", "job").replace("%", "%%")))
+        name = settings.get("name", "job.sh")
+        return Plan(name, f"{stem}-%j.out", f"{stem}-%j.err", findings=findings)
+
+    def log_path(self, pattern: str, owner: LogOwner) -> str | None:
+        if "%j" in pattern.replace("%%", "") and not owner.scheduler_id:
+            return None
+        values = {"%%": "%", "%j": str(owner.scheduler_id)}
+        return re.sub(r"%[%j]", lambda match: values[match[0]], pattern)
+
+    def submit(self, script: str, path: str, marker: str, target: Target) -> Command:
+        plan, time = self.plan(script, target), _settings(script).get("time")
+        job = {
+            "name": plan.name,
+            "marker": marker,
+            "script": path,
+            "stdout": plan.stdout,
+            "stderr": plan.stderr,
+            "time_limit": parse_duration(time) if time else None,
+        }
+        return _runner(target, "start", json.dumps(job))
+
+    def read_submission(self, result: Result) -> Accepted | Refused | None:
+        if result.ok:
+            return Accepted(result.stdout.strip())
+        if result.status > 0 and not result.cut:
+            return Refused(f"The job could not start. {result.complaint.splitlines()[-1]}")
+        return None
+
+    def queue(self, target: Target) -> Query[list[Report]]:
+        return Query(_runner(target, "recent", "300"), _read_records)
+
+    def history(self, target: Target, ids: Sequence[str]) -> Query[list[Report]]:
+        return Query(_runner(target, "show", *ids), _read_records)
+
+    def recent(self, target: Target, since: datetime) -> Query[list[Report]]:
+        seconds = (datetime.now(UTC) - since).total_seconds() + 300
+        return Query(_runner(target, "recent", str(seconds)), _read_records)
+
+    def cancel(self, target: Target, scheduler_id: str) -> Command:
+        return _runner(target, "cancel", scheduler_id)
+
+
+def _read_records(text: str) -> list[Report]:
+    return [_report(json.loads(line)) for line in text.splitlines()]
+
+
+def _report(record: dict[str, Any]) -> Report:
+    started_at = datetime.fromtimestamp(record["started"], UTC)
+    return Report(
+        scheduler_id=record["id"],
+        marker=record["marker"],
+        name=record["name"],
+        state=State(record["state"]),
+        scheduler_state=record["state"],
+        reason=record.get("reason"),
+        exit_code=record.get("exit_code"),
+        submitted_at=started_at,
+        started_at=started_at,
+        ended_at=datetime.fromtimestamp(record["ended"], UTC) if "ended" in record else None,
+        time_limit=record["time_limit"],
+        nodes=record["host"],
+    )
