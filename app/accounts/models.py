@@ -1,0 +1,74 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import UniqueConstraint
+from sqlmodel import Field
+
+from app.db import Row, now
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    SUPERVISOR = "supervisor"
+    MEMBER = "member"
+
+    @property
+    def label(self) -> str:
+        return "Administrator" if self is Role.ADMIN else self.capitalize()
+
+
+class Person(Row, table=True):
+    name: str = Field(unique=True)
+    role: Role
+    password_hash: str | None = None
+    active: bool = True
+    created_at: datetime = Field(default_factory=now)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role is Role.ADMIN
+
+
+class Group(Row, table=True):
+    name: str = Field(unique=True)
+
+
+class Membership(Row, table=True):
+    __table_args__ = (UniqueConstraint("person_id", "group_id"),)
+
+    person_id: int = Field(foreign_key="person.id")
+    group_id: int = Field(foreign_key="group.id")
+
+
+class Credential(Row):
+    """A random secret, of which only a digest is kept."""
+
+    digest: str = Field(unique=True)
+    created_at: datetime = Field(default_factory=now)
+    expires_at: datetime | None = None
+
+
+class Invitation(Credential, table=True):
+    role: Role
+    group_id: int | None = Field(default=None, foreign_key="group.id")
+    note: str = ""
+    invited_by: int | None = Field(default=None, foreign_key="person.id")
+    # Set when the person exists already and has only a password to choose.
+    person_id: int | None = Field(default=None, foreign_key="person.id")
+
+
+class SignIn(Credential, table=True):
+    person_id: int = Field(foreign_key="person.id", index=True)
+    browser: str
+    address: str
+
+    @property
+    def browser_name(self) -> str:
+        # In this order, since each also claims to be those after it.
+        names = {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
+        return next((name for sign, name in names.items() if sign in self.browser), "A browser")
+
+
+class ApiToken(Credential, table=True):
+    person_id: int = Field(foreign_key="person.id", index=True)
+    label: str

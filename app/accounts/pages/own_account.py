@@ -1,0 +1,82 @@
+"""A person's own password, sign-ins and API tokens."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+
+from app.accounts import credentials, people
+from app.accounts.access import COOKIE, Viewer, address_of, sign_in_and_go
+from app.accounts.gate import Gate
+from app.accounts.models import ApiToken, Person, SignIn
+from app.accounts.passwords import hash_password
+from app.db import Database
+from app.errors import Invalid
+from app.web.changes import Updates
+from app.web.forms import Id, Typed
+from app.web.rendering import redirect, render
+from app.web.services import Db, service
+
+router = APIRouter(prefix="/account")
+
+
+async def _page(request: Request, db: Database, viewer: Person, **context: Any) -> Response:
+    return render(
+        request,
+        "accounts/account.html",
+        groups=(await db.read(people.groups_by_person))[viewer.id],
+        sign_ins=await db.read(credentials.held_by, SignIn, viewer),
+        tokens=await db.read(credentials.held_by, ApiToken, viewer),
+        this_sign_in=credentials.digest(request.cookies[COOKIE]),
+        **context,
+    )
+
+
+@router.get("")
+async def show(request: Request, viewer: Viewer, db: Db) -> Response:
+    return await _page(request, db, viewer)
+
+
+@router.post("/password")
+async def change_password(
+    request: Request,
+    viewer: Viewer,
+    db: Db,
+    changes: Updates,
+    gate: Annotated[Gate, service(Gate)],
+    current: Typed = "",
+    password: Typed = "",
+) -> Response:
+    try:
+        await gate.check(viewer.name, current, address_of(request))
+    except Invalid:
+        wrong = Invalid("That is not your current password.", field="current")
+        return await _page(request, db, viewer, error=wrong)
+    try:
+        await db.write(people.change_password, viewer, await hash_password(password))
+    except Invalid as error:
+        return await _page(request, db, viewer, error=error)
+    changes.end_streams(viewer.id)
+    return await sign_in_and_go(request, db, viewer, "/account?changed=password")
+
+
+@router.post("/tokens")
+async def create_token(request: Request, viewer: Viewer, db: Db, label: Typed = "") -> Response:
+    try:
+        token = await db.write(credentials.create_token, viewer, label)
+    except Invalid as error:
+        return await _page(request, db, viewer, error=error)
+    return await _page(request, db, viewer, new_token=token)
+
+
+@router.post("/tokens/{token_id}/revoke")
+async def revoke_token(viewer: Viewer, db: Db, changes: Updates, token_id: Id) -> Response:
+    await db.write(credentials.revoke, ApiToken, viewer, token_id)
+    changes.end_streams(viewer.id)
+    return redirect("/account")
+
+
+@router.post("/sign-ins/{sign_in_id}/revoke")
+async def revoke_sign_in(viewer: Viewer, db: Db, changes: Updates, sign_in_id: Id) -> Response:
+    await db.write(credentials.revoke, SignIn, viewer, sign_in_id)
+    changes.end_streams(viewer.id)
+    return redirect("/account")

@@ -1,0 +1,96 @@
+"""The administrator's pages for people, groups and invitations."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+
+from app.accounts import invitations, people
+from app.accounts.access import Admin
+from app.accounts.models import Role
+from app.clusters.links import MemberLinks
+from app.db import Database
+from app.errors import BatchdeckError, Conflict
+from app.web.changes import Updates
+from app.web.forms import Id, Typed
+from app.web.rendering import redirect, render
+from app.web.services import Config, Db
+
+router = APIRouter(prefix="/people")
+
+
+async def _page(request: Request, db: Database, template: str, **context: Any) -> Response:
+    return render(
+        request,
+        f"accounts/{template}.html",
+        roles=list(reversed(Role)),
+        groups=await db.read(people.all_groups),
+        groups_of=await db.read(people.groups_by_person),
+        **context,
+    )
+
+
+async def _everyone(request: Request, db: Database, **context: Any) -> Response:
+    everyone, invited = await db.read(people.all_people), await db.read(invitations.pending)
+    return await _page(request, db, "people", people=everyone, invitations=invited, **context)
+
+
+@router.get("")
+async def show_all(request: Request, _: Admin, db: Db) -> Response:
+    return await _everyone(request, db)
+
+
+@router.post("/invitations")
+async def invite(
+    request: Request,
+    admin: Admin,
+    db: Db,
+    settings: Config,
+    role: Annotated[Role, Form()] = Role.MEMBER,
+    group: Typed = "",
+    note: Typed = "",
+) -> Response:
+    try:
+        path = await db.write(invitations.invite, admin, role, group, note)
+    except BatchdeckError as error:
+        return await _everyone(request, db, error=error)
+    base = settings.url or request.headers.get("origin") or str(request.base_url)
+    return await _everyone(request, db, new_link=base.rstrip("/") + path)
+
+
+@router.post("/invitations/{invitation_id}/withdraw")
+async def withdraw(_: Admin, db: Db, invitation_id: Id) -> Response:
+    await db.write(invitations.withdraw, invitation_id)
+    return redirect("/people")
+
+
+@router.get("/{name}")
+async def show(request: Request, _: Admin, db: Db, name: str) -> Response:
+    return await _page(request, db, "person", person=await db.read(people.person_named, name))
+
+
+@router.post("/{name}")
+async def change(
+    request: Request,
+    _: Admin,
+    db: Db,
+    changes: Updates,
+    links: MemberLinks,
+    name: str,
+    role: Annotated[Role, Form()],
+    group_ids: Annotated[list[int], Form(alias="group", default_factory=list)],
+    active: Annotated[bool, Form()] = False,
+    new_group: Typed = "",
+) -> Response:
+    if new_group.strip():
+        group_ids.append((await db.write(people.ensure_group, new_group)).id)
+    try:
+        person = await db.write(
+            people.change_person, name, role=role, active=active, group_ids=group_ids
+        )
+    except Conflict as error:
+        unchanged = await db.read(people.person_named, name)
+        return await _page(request, db, "person", person=unchanged, error=error)
+    if not person.active:
+        changes.end_streams(person.id)
+        links.close(person_id=person.id)
+    return redirect("/people")

@@ -1,0 +1,56 @@
+"""Showing errors: as JSON to the API, as a page to people."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from app.errors import BatchdeckError, Invalid, NotSignedIn
+from app.web.rendering import redirect, render
+
+_HTTP_MESSAGES = {
+    404: "There is nothing at this address.",
+    413: "That is more than the portal takes in one request.",
+}
+
+
+def explain(problem: Mapping[str, Any]) -> str:
+    """One of Pydantic's validation errors as a sentence."""
+    messages = {"missing": "This is required.", "extra_forbidden": "There is no such field."}
+    message = str(problem["msg"]).removeprefix("Value error, ").replace("Input should", "This must")
+    return messages.get(problem["type"], message if message[-1] in ".?" else f"{message}.")
+
+
+def show_errors(app: FastAPI) -> None:
+    app.exception_handler(BatchdeckError)(_show)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        problems = {".".join(map(str, p["loc"][1:])): explain(p) for p in error.errors()[:20]}
+        message = " ".join(f"{field or 'body'}: {text}" for field, text in problems.items())
+        return await _show(request, Invalid(message, field=next(iter(problems)) or None))
+
+    @app.exception_handler(HTTPException)
+    async def unroutable(request: Request, error: HTTPException) -> Response:
+        failure = BatchdeckError(_HTTP_MESSAGES.get(error.status_code, f"{error.detail}."))
+        failure.status = error.status_code
+        response = await _show(request, failure)
+        response.headers.update(error.headers or {})
+        return response
+
+
+async def _show(request: Request, error: BatchdeckError) -> Response:
+    if request.url.path.startswith("/api/"):
+        headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, NotSignedIn) else None
+        return JSONResponse(error.details(), error.status, headers)
+    if not isinstance(error, NotSignedIn):
+        return render(request, "error.html", error=error)
+    if "hx-request" in request.headers:
+        return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
+    here = f"{request.url.path}?{request.url.query}".rstrip("?")
+    come_back = request.method == "GET" and here != "/"
+    return redirect(f"/sign-in?{urlencode({'next': here})}" if come_back else "/sign-in")

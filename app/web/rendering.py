@@ -1,0 +1,77 @@
+"""Turning templates into responses."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import humanize
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexer import inherit
+from pygments.lexers.shell import BashLexer
+from pygments.token import Comment
+
+from app.errors import BatchdeckError
+from app.paths import TEMPLATES
+from app.web.assets import icon, static_url
+
+LONGEST_HIGHLIGHTED = 20_000
+
+
+def moment(value: datetime) -> Markup:
+    """A relative time. The browser keeps it fresh, and shows the exact one on hover."""
+    words = humanize.naturaltime(datetime.now(UTC) - value)
+    return Markup('<time datetime="{}">{}</time>').format(value.isoformat(), words)
+
+
+def span(seconds: float) -> str:
+    """A duration to its two largest units."""
+    minutes, second = divmod(max(int(seconds), 0), 60)
+    hours, minute = divmod(minutes, 60)
+    day, hour = divmod(hours, 24)
+    parts = [(day, "d"), (hour, "h"), (minute, "m"), (second, "s")]
+    while len(parts) > 1 and not parts[0][0]:
+        del parts[0]
+    return " ".join(f"{count}{unit}" for count, unit in parts[:2] if count) or "0s"
+
+
+class _BatchLexer(BashLexer):
+    """Sets a scheduler's directives apart from plain comments."""
+
+    tokens = {"root": [(r"^#(SBATCH|BATCHDECK)\b.*", Comment.Preproc), inherit]}
+
+
+@lru_cache(maxsize=64)
+def script_lines(script: str) -> list[Markup]:
+    if len(script) > LONGEST_HIGHLIGHTED:
+        return [escape(line) for line in script.removesuffix("\n").split("\n")]
+    html = highlight(script, _BatchLexer(stripnl=False), HtmlFormatter(nowrap=True))
+    return [Markup(line) for line in html.removesuffix("\n").split("\n")]
+
+
+environment = Environment(
+    loader=FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    auto_reload=False,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+environment.globals.update(icon=icon, static_url=static_url)
+environment.filters.update(moment=moment, span=span, script_lines=script_lines)
+
+
+def render(
+    request: Request, template: str, *, error: BatchdeckError | None = None, **context: object
+) -> HTMLResponse:
+    # Dependencies leave in `request.state` what the frame around every page shows.
+    frame = {"viewer": None, "alerts": (), **request.scope.get("state", {})}
+    page = environment.get_template(template).render(frame | context, request=request, error=error)
+    return HTMLResponse(page, error.status if error else 200)
+
+
+def redirect(url: str) -> RedirectResponse:
+    return RedirectResponse(url, 303)

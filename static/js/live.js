@@ -1,0 +1,49 @@
+// The page's one event stream. It rests while the tab is hidden, since browsers allow
+// only six connections to a host across all tabs.
+
+const main = document.querySelector("main[data-events]");
+const listeners = new Map();
+let source;
+let retry;
+
+/** Where the stream takes up again after a break. Sent as its query. */
+export const position = {};
+
+export function listen(name, handle) {
+  listeners.set(name, handle);
+}
+
+function connect() {
+  disconnect();
+  if (document.hidden) return;
+  const url = new URL(main.dataset.events, location.href);
+  for (const [name, value] of Object.entries({ ...position, seen: main.dataset.seen })) {
+    url.searchParams.set(name, value);
+  }
+  source = new EventSource(url);
+  source.addEventListener("changed", refresh);
+  for (const [name, handle] of listeners) {
+    source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
+  }
+  source.addEventListener("error", () => {
+    // The portal answered, but with no stream: the page will show why.
+    if (source.readyState === EventSource.CLOSED) refresh();
+    disconnect();
+    retry = setTimeout(connect, 1500);
+  });
+}
+
+function disconnect() {
+  clearTimeout(retry);
+  source?.close();
+}
+
+function refresh() {
+  main.dispatchEvent(new Event("changed"));
+}
+
+if (main) {
+  addEventListener("pageshow", connect);
+  addEventListener("pagehide", disconnect);
+  document.addEventListener("visibilitychange", connect);
+}

@@ -1,0 +1,25 @@
+// What every page does: stay up to date, tell the time, copy, and confirm.
+
+import "./live.js";
+import "./clock.js";
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  const source = document.querySelector(button.dataset.copy);
+  const label = button.querySelector("span");
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+    label.textContent = "Copied";
+  } else {
+    // Browsers offer the clipboard only over HTTPS and on localhost.
+    getSelection().selectAllChildren(source);
+    label.textContent = "Selected";
+  }
+  setTimeout(() => (label.textContent = "Copy"), 1500);
+});
