@@ -1,0 +1,1 @@
+"""Clusters, their profiles, and each member's connection to them."""

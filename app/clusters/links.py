@@ -1,0 +1,107 @@
+"""All members' links, and the acts of connecting and disconnecting."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated
+
+from app.accounts.models import Person
+from app.clusters import connections, keys
+from app.clusters.connections import Seat
+from app.clusters.dialling import Dialler
+from app.clusters.link import Link
+from app.clusters.models import Connection
+from app.db import Database
+from app.errors import NotFound
+from app.vault import Vault
+from app.web.changes import Changes
+from app.web.services import service
+from app.web.throttle import Throttle
+
+
+class Links:
+    def __init__(self, db: Database, vault: Vault, changes: Changes) -> None:
+        self._db = db
+        self._vault = vault
+        self._changes = changes
+        self._dialler = Dialler(db, vault)
+        self._links: dict[int, Link] = {}
+        self._logins = Throttle("5 per 10 minutes")
+        self.on_connect: list[Callable[[Connection], object]] = []
+
+    def of(self, connection: Connection) -> Link:
+        if connection.id not in self._links:
+            self._links[connection.id] = Link(
+                connection,
+                self._db,
+                self._dialler,
+                self._changes,
+                on_untrusted_key=lambda: self.close(cluster_id=connection.cluster_id),
+            )
+        return self._links[connection.id]
+
+    def state(self, seat: Seat) -> str:
+        """One word for where the member stands with the cluster."""
+        if seat.key_problem:
+            return "host_key_unconfirmed"
+        if not seat.connection:
+            return "disconnected"
+        if seat.has_moved:
+            return "changed"
+        if (link := self.of(seat.connection)).is_logging_in:
+            return "prompting" if link.prompt else "connecting"
+        return seat.connection.status if seat.is_set_up else "disconnected"
+
+    async def connect(
+        self, person: Person, cluster: str, username: str, password: str | None, patience: float
+    ) -> None:
+        """Log in with the password, or else with the portal's key."""
+        connection = await self._db.write(connections.prepare, person, cluster, username)
+        # Clusters ban an address after failed logins, and all members share ours.
+        self._logins.attempt(str(person.id), str(connection.cluster_id))
+        for listener in self.on_connect:
+            listener(connection)
+        await self.of(connection).log_in(password, patience)
+        self._forgive_if_open(connection)
+
+    async def answer(self, seat: Seat, answers: list[str], patience: float) -> None:
+        if not seat.connection:
+            raise NotFound("There is no login under way.")
+        await self.of(seat.connection).answer(answers, patience)
+        self._forgive_if_open(seat.connection)
+
+    async def make_key(self, person: Person, cluster: str, username: str) -> str:
+        """The public key, for a member who installs it themselves."""
+        connection = await self._db.write(connections.prepare, person, cluster, username)
+        return await keys.ensure_key(self._db, self._vault, connection)
+
+    async def disconnect(self, seat: Seat, *, leave_key: bool = False) -> None:
+        if not (connection := seat.connection):
+            return
+        link = self.of(connection)
+        if connection.public_key and connection.has_logged_in and not leave_key:
+            await (await link.line()).edit_keys(keys.uninstall, connection.public_key)
+        await self._db.write(connections.forget, connection.id)
+        link.close()
+        link.wake()
+        self._links.pop(connection.id, None)
+
+    def close(self, *, person_id: int | None = None, cluster_id: int | None = None) -> None:
+        """Close a person's links, a cluster's, or all. Each reopens if nothing forbids it."""
+        for link in self._links.values():
+            if person_id in (None, link.person_id) and cluster_id in (None, link.cluster_id):
+                link.close()
+                link.wake()
+
+    async def close_idle_links(self) -> None:
+        while True:
+            await asyncio.sleep(60)
+            for link in self._links.values():
+                link.close_if_idle()
+
+    def _forgive_if_open(self, connection: Connection) -> None:
+        link = self.of(connection)
+        if link.is_open and not link.is_logging_in:
+            self._logins.forgive(str(connection.person_id), str(connection.cluster_id))
+
+
+MemberLinks = Annotated[Links, service(Links)]

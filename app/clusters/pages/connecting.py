@@ -1,0 +1,109 @@
+"""A member's view of the clusters, and their way of connecting to one."""
+
+from collections.abc import Awaitable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, Request, Response
+
+from app.accounts.access import Viewer
+from app.clusters import connections
+from app.clusters.alerts import Seats
+from app.clusters.links import MemberLinks
+from app.clusters.profiles import Sites
+from app.errors import BatchdeckError
+from app.remote.ssh import fingerprint
+from app.web.forms import Typed
+from app.web.rendering import redirect, render
+from app.web.services import Db
+
+# A login that takes longer goes on behind a page that updates itself.
+PATIENCE = 3.0
+
+router = APIRouter(prefix="/clusters")
+
+
+class ClusterPage:
+    def __init__(
+        self, request: Request, viewer: Viewer, db: Db, links: MemberLinks, sites: Sites, name: str
+    ) -> None:
+        self.request, self.viewer, self.name = request, viewer, name
+        self.db, self.links, self.sites = db, links, sites
+
+    async def seat(self) -> connections.Seat:
+        return await self.db.read(connections.seat_at, self.viewer, self.name)
+
+    async def show(self, **context: Any) -> Response:
+        seat = await self.seat()
+        return render(
+            self.request,
+            "clusters/cluster.html",
+            seat=seat,
+            state=self.links.state(seat),
+            prompt=seat.connection and self.links.of(seat.connection).prompt,
+            profile=self.sites.named(seat.cluster.profile),
+            this_machine_is_on=await self.db.read(connections.this_machine_is_on, self.viewer),
+            fingerprint=fingerprint,
+            **context,
+        )
+
+    async def attempt(self, action: Awaitable[object], **if_failed: Any) -> Response:
+        try:
+            await action
+        except BatchdeckError as error:
+            return await self.show(error=error, **if_failed)
+        return redirect(f"/clusters/{(await self.seat()).cluster.name}")
+
+
+Page = Annotated[ClusterPage, Depends()]
+
+
+@router.get("")
+async def show_all(
+    request: Request, viewer: Viewer, seats: Seats, db: Db, links: MemberLinks, sites: Sites
+) -> Response:
+    return render(
+        request,
+        "clusters/list.html",
+        seats=seats,
+        state_of=links.state,
+        profiles=sites.all,
+        this_machine_is_on=await db.read(connections.this_machine_is_on, viewer),
+    )
+
+
+@router.get("/{name}")
+async def show(page: Page) -> Response:
+    return await page.show()
+
+
+@router.post("/{name}/connect")
+async def connect(page: Page, username: Typed = "", password: Typed = "") -> Response:
+    login = page.links.connect(page.viewer, page.name, username, password or None, PATIENCE)
+    return await page.attempt(login, username=username)
+
+
+@router.post("/{name}/key")
+async def make_key(page: Page, username: Typed = "") -> Response:
+    making = page.links.make_key(page.viewer, page.name, username)
+    return await page.attempt(making, username=username)
+
+
+@router.post("/{name}/answer")
+async def answer(page: Page) -> Response:
+    answers = [str(value) for value in (await page.request.form()).getlist("answer")]
+    return await page.attempt(page.links.answer(await page.seat(), answers, PATIENCE))
+
+
+@router.post("/{name}/accept-change")
+async def accept_change(page: Page, revision: Annotated[int, Form()]) -> Response:
+    accepting = page.db.write(connections.accept_move, page.viewer, page.name, revision)
+    response = await page.attempt(accepting)
+    if connection := (await page.seat()).connection:
+        page.links.of(connection).wake()
+    return response
+
+
+@router.post("/{name}/disconnect")
+async def disconnect(page: Page, leave_key: Annotated[bool, Form()] = False) -> Response:
+    leaving = page.links.disconnect(await page.seat(), leave_key=leave_key)
+    return await page.attempt(leaving, key_stuck=True)
