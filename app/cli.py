@@ -1,0 +1,156 @@
+"""The `batchdeck` command."""
+
+import asyncio
+import logging
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TextIO
+
+import click
+import uvicorn
+from pydantic import ValidationError
+from sqlmodel import Session
+
+from app.accounts import credentials, invitations, people
+from app.accounts.models import Role
+from app.accounts.passwords import hash_password
+from app.clusters import registry
+from app.clusters.profiles import Profiles
+from app.db import Database
+from app.errors import BatchdeckError, Invalid
+from app.main import create_app
+from app.remote import ssh
+from app.settings import Settings
+from app.web.changes import Changes
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BatchdeckError as error:
+            raise click.ClickException(error.message) from None
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = f"BATCHDECK_{str(problem['loc'][0]).upper()}"
+            raise click.ClickException(f"{name}: {problem['msg']}") from None
+
+
+@contextmanager
+def _transaction() -> Iterator[Session]:
+    with closing(Database(Settings())) as db, db.writing() as session:
+        yield session
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="batchdeck")
+def batchdeck() -> None:
+    """A lab's own portal for cluster jobs. Its state lives in BATCHDECK_DATA_DIR."""
+
+
+@batchdeck.command()
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(1, 65535), help="[default: 8000]")
+def serve(**given: Any) -> None:
+    """Bring the database up to date, then serve the portal."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    settings = Settings(**{name: value for name, value in given.items() if value})
+    listener = _listen(settings)
+    app = create_app(settings)
+    with app.state.services[Database].writing() as session:
+        first_run = invitations.first_run_link(session)
+    click.echo(f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}")
+    if first_run:
+        click.echo(
+            f"Open this link to create the administrator:\n\n  {settings.base_url}{first_run}\n"
+        )
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            app.state.services[Changes].end_streams()  # Uvicorn waits for open responses.
+            await super().shutdown(sockets)
+
+    # No access log: addresses hold invitation secrets.
+    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
+    with suppress(KeyboardInterrupt):
+        Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise Invalid(f"Cannot listen there: {error.strerror}. Try another --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@batchdeck.group()
+def user() -> None:
+    """People."""
+
+
+@user.command("add")
+@click.argument("name")
+@click.option("--role", type=click.Choice([role.value for role in Role]), default="member")
+@click.option("--group", help="A group to put them in, created if it is new.")
+@click.option("--password-stdin", is_flag=True, help="Read their password from standard input.")
+def add_user(name: str, role: str, group: str | None, password_stdin: bool) -> None:
+    """Add a person. Without a password, print a link at which they choose one."""
+    password_hash = None
+    if password_stdin:
+        password_hash = asyncio.run(hash_password(sys.stdin.readline().rstrip("\r\n")))
+    with _transaction() as session:
+        group_id = people.ensure_group(session, group).id if group else None
+        person = people.add_person(session, name, Role(role), password_hash, group_id)
+        link = None if password_hash else invitations.invite_to_choose_password(session, person)
+    click.echo(f"Added {person.name}.")
+    if link:
+        click.echo(f"They choose a password at {Settings().base_url}{link}")
+
+
+@batchdeck.group()
+def token() -> None:
+    """API tokens."""
+
+
+@token.command("create")
+@click.argument("name")
+@click.option("--label", default="Command line", help="What the token is for.")
+def create_token(name: str, label: str) -> None:
+    """Print a new API token for the person called NAME."""
+    with _transaction() as session:
+        secret = credentials.create_token(session, people.person_named(session, name), label)
+    click.echo(secret)
+
+
+@batchdeck.group()
+def cluster() -> None:
+    """Clusters."""
+
+
+@cluster.command("add")
+@click.argument("name")
+@click.option("--profile", required=True, help="Such as euler, slurm or workstation.")
+@click.option("--host", help="[default: the profile's]")
+@click.option("--port", default="", help="[default: 22]")
+@click.option("--jump", default="", metavar="HOST[:PORT]", help="A host to go through.")
+@click.option("--known-hosts", type=click.File(), help="Trust the host keys in this file.")
+def add_cluster(
+    name: str, profile: str, host: str | None, port: str, jump: str, known_hosts: TextIO | None
+) -> None:
+    """Add a cluster. Without --known-hosts, confirm its host key on its page afterwards."""
+    usual_host = Profiles(Settings()).named(profile).host
+    address = registry.Address.parse(host or usual_host or "", port, jump)
+    with _transaction() as session:
+        added = registry.add_cluster(session, name, profile, address)
+        if known_hosts:
+            text = known_hosts.read()
+            *jump_keys, added.host_keys = (ssh.known_keys(text, hop) for hop in added.route)
+            added.jump_keys = jump_keys[0] if jump_keys else []
+    click.echo(f"Added {added.name}.")
+    if not known_hosts:
+        click.echo(f"Confirm its host key at {Settings().base_url}/clusters/{added.name}")

@@ -1,0 +1,1 @@
+"""Submitting jobs and tracking what becomes of them."""

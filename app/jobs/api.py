@@ -1,0 +1,156 @@
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import BaseModel, model_validator
+
+from app.accounts.access import Caller
+from app.clusters import connections
+from app.clusters.profiles import Sites
+from app.jobs import drafts, records
+from app.jobs.desk import JobDesk
+from app.jobs.models import Job
+from app.jobs.output import Changed, Ended, JobOutput, Stream, TaskView, Written, view_task
+from app.schedulers.reports import State
+from app.spec.findings import Finding
+from app.spec.job import JobSpec
+from app.spec.values import Value
+from app.web.forms import LARGEST_ID, Id, Offset
+from app.web.listing import Listing
+from app.web.services import Db
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+class JobIn(Value):
+    cluster: str
+    spec: JobSpec | None = None
+    script: str | None = None
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.spec is None) == (self.script is None):
+            raise ValueError("Give either `spec` or `script`.")
+        return self
+
+
+class JobOut(BaseModel):
+    id: int
+    cluster: str
+    scheduler_id: str | None
+    name: str
+    state: State
+    scheduler_state: str | None
+    reason: str | None
+    exit_code: int | None
+    tasks: dict[State, int]
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    diagnosis: None = None
+
+    @classmethod
+    def of(cls, job: Job, cluster: str, **more: object) -> Self:
+        return cls.model_validate({**job.model_dump(), "cluster": cluster, **more})
+
+
+class JobDetail(JobOut):
+    script: str
+    spec: dict[str, object] | None
+
+
+class Submitted(JobOut):
+    findings: list[Finding]
+
+
+@router.post("", status_code=201)
+async def submit_job(
+    caller: Caller,
+    db: Db,
+    desk: JobDesk,
+    sites: Sites,
+    body: JobIn,
+    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+) -> Submitted:
+    """Submit a spec or a script. Repeating an Idempotency-Key returns the job that it made."""
+    seat = await db.read(connections.working_seat, caller, body.cluster)
+    if body.spec:
+        draft = drafts.from_spec(sites, seat, body.spec)
+    else:
+        draft = drafts.from_script(sites, seat, body.script or "")
+    job = await desk.submit(caller, draft, idempotency_key or None)
+    notices = [Finding(severity="info", message=job.notice)] if job.notice else []
+    return Submitted.of(job, seat.cluster.name, findings=[*draft.findings, *notices])
+
+
+@router.get("")
+async def list_jobs(
+    request: Request,
+    caller: Caller,
+    db: Db,
+    state: State | None = None,
+    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = records.PAGE,
+) -> Listing[JobOut]:
+    """Your jobs, newest first."""
+    rows, last = await db.read(records.list_jobs, caller, [state] if state else [], before, limit)
+    following = f"{request.url.path}?{request.url.include_query_params(before=last).query}"
+    return Listing(items=[JobOut.of(*row) for row in rows], next=following if last else None)
+
+
+@router.get("/{job_id}")
+async def get_job(caller: Caller, db: Db, job_id: Id) -> JobDetail:
+    """One job, with its script as submitted."""
+    own = await db.read(records.own_job, caller, job_id)
+    source = await db.read(records.source_of, own.job)
+    return JobDetail.of(own.job, own.seat.cluster.name, script=source.script, spec=source.spec)
+
+
+@router.post("/{job_id}/cancel")
+async def cancel_job(caller: Caller, db: Db, desk: JobDesk, job_id: Id) -> JobDetail:
+    """Ask the scheduler to end the job. The state follows once it has."""
+    await desk.cancel(caller, job_id)
+    return await get_job(caller, db, job_id)
+
+
+async def _task(caller: Caller, db: Db, job_id: Id, task: int | None = None) -> TaskView:
+    return await db.read(view_task, caller, job_id, task)
+
+
+Task = Annotated[TaskView, Depends(_task)]
+
+
+@router.get("/{job_id}/log", response_class=Response)
+async def get_log(
+    view: Task, output: JobOutput, stream: Stream = "stdout", offset: Offset = 0
+) -> Response:
+    """The log's bytes, from `offset` to its present end."""
+    return await output.download(view, stream, offset)
+
+
+@router.get("/{job_id}/log/events", response_class=EventSourceResponse)
+async def follow_log(
+    caller: Caller,
+    view: Task,
+    output: JobOutput,
+    stream: Stream = "stdout",
+    offset: Offset = 0,
+    last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
+) -> AsyncIterator[ServerSentEvent]:
+    """`log` events with the text as it is written, `state` events, and at last `end`."""
+    start = offset if last_event_id is None else last_event_id
+    state = None
+    async with aclosing(output.watch(caller, view, {stream: start})) as events:
+        async for event in events:
+            match event:
+                case Written(piece=piece):
+                    yield ServerSentEvent(event="log", id=str(piece.end), data=vars(piece))
+                case Changed(job=job) if job.state != state:
+                    state = job.state
+                    yield ServerSentEvent(event="state", data={"state": state})
+                case Ended(problem=problem):
+                    yield ServerSentEvent(event="end", data={"state": state, "problem": problem})
+                    return

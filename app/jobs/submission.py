@@ -1,0 +1,169 @@
+"""Submitting exactly once.
+
+The job is recorded first. One worker request then claims the job's folder, writes the script,
+submits it and leaves a receipt. Repeating that request only reads the receipt, so it is also
+how an interrupted submission is settled.
+"""
+
+import asyncio
+import contextlib
+import posixpath
+import secrets
+from datetime import timedelta
+
+from sqlmodel import Session, select
+
+from app.accounts.models import Person
+from app.clusters.connections import Seat
+from app.clusters.links import Links
+from app.clusters.profiles import Profiles
+from app.db import Database, now
+from app.errors import Conflict, Invalid
+from app.jobs import records
+from app.jobs.drafts import Draft
+from app.jobs.models import Job, Source
+from app.remote.client import Worker
+from app.remote.commands import NotSent
+from app.remote.errors import RemoteError, Unreachable
+from app.schedulers.base import LogOwner
+from app.schedulers.reports import Accepted, Refused, State
+from app.spec.arrays import parse_tasks
+from app.spec.findings import Blocked, errors_in
+
+# After a longer outage, a job that never arrived would take its owner by surprise.
+STILL_WANTED = timedelta(minutes=10)
+
+
+class Submissions:
+    def __init__(self, db: Database, links: Links, profiles: Profiles) -> None:
+        self._db = db
+        self._links = links
+        self._profiles = profiles
+        self._under_way: dict[str, asyncio.Event] = {}  # By marker.
+
+    async def submit(self, person: Person, draft: Draft, idempotency_key: str | None) -> Job:
+        """The job, which is still `submitting` if the answer was lost. A refusal leaves none."""
+        if errors_in(draft.findings):
+            raise Blocked(draft.findings)
+        if earlier := await self._earlier(person, draft, idempotency_key):
+            return earlier
+        worker = await self._links.of(draft.seat.usable()).worker()
+
+        marker = secrets.token_hex(10)
+        self._under_way[marker] = asyncio.Event()
+        try:
+            job = await self._db.write(_record, person, draft, marker, idempotency_key)
+            if job:
+                return await self._see_through(worker, draft, job)
+        finally:
+            self._under_way.pop(marker).set()
+        return await self.submit(person, draft, idempotency_key)  # Its twin got in first.
+
+    def is_under_way(self, job: Job) -> bool:
+        return job.marker in self._under_way
+
+    async def settle(self, worker: Worker, seat: Seat, job: Job) -> None:
+        """Learn from its receipt what became of an interrupted submission."""
+        if self.is_under_way(job):
+            return
+        if not (source := await self._db.read(_source_if_unsettled, job)):
+            return
+        wanted = now() - job.created_at < STILL_WANTED
+        # An error here says nothing about the first attempt.
+        with contextlib.suppress(RemoteError):
+            if outcome := await self._send(worker, seat, job, source.script, wanted):
+                await self._db.write(_record_outcome, job.id, outcome)
+
+    async def _earlier(self, person: Person, draft: Draft, key: str | None) -> Job | None:
+        while key and (job := await self._db.read(_twin, person, draft, key)):
+            if not self.is_under_way(job):
+                return job
+            await self._under_way[job.marker].wait()
+        return None
+
+    async def _see_through(self, worker: Worker, draft: Draft, job: Job) -> Job:
+        try:
+            outcome = await self._send(worker, draft.seat, job, draft.script, wanted=True)
+        except Unreachable:
+            outcome = None
+        except RemoteError as error:
+            outcome = Refused(f"The job's folders could not be made. {error.message}.")
+        if isinstance(outcome, Refused):
+            await self._db.write(_erase, job.id)
+            raise Invalid(outcome.message, field=outcome.field)
+        return await self._db.write(_record_outcome, job.id, outcome) if outcome else job
+
+    async def _send(
+        self, worker: Worker, seat: Seat, job: Job, script: str, wanted: bool
+    ) -> Accepted | Refused | None:
+        scheduler = self._profiles.scheduler(seat.cluster)
+        target = self._profiles.target(seat.cluster, seat.connection)
+        folders = {target.folder(name): 0o700 for name in ("", "jobs", "marks", "logs")}
+        for pattern in (job.stdout, job.stderr):
+            owner = LogOwner(job.unix_user, job.name)
+            # Slurm accepts a job whose log has no folder, and then fails it without a word.
+            if log_folder := scheduler.log_path(posixpath.dirname(pattern), owner):
+                folders.setdefault(log_folder, 0o777)
+
+        folder = target.folder("jobs", job.marker)
+        command = scheduler.submit(script, f"{folder}/job.sh", job.marker, target)
+        receipt = await worker.submit(folder, script, folders, command if wanted else None)
+        if isinstance(receipt, NotSent):
+            return Refused(f"The job was not submitted. {receipt.reason}")
+        return scheduler.read_submission(receipt) if receipt else None
+
+
+def _twin(session: Session, person: Person, draft: Draft, key: str) -> Job | None:
+    query = select(Job).where(Job.owner_id == person.id, Job.idempotency_key == key)
+    if job := session.exec(query).first():
+        same_script = records.source_of(session, job).script == draft.script
+        if not same_script or job.cluster_id != draft.seat.cluster.id:
+            raise Conflict(f"That Idempotency-Key belongs to job {job.id}, which differs.")
+    return job
+
+
+def _record(
+    session: Session, person: Person, draft: Draft, marker: str, key: str | None
+) -> Job | None:
+    if key and _twin(session, person, draft, key):
+        return None
+    plan = draft.plan
+    job = Job(
+        owner_id=person.id,
+        cluster_id=draft.seat.cluster.id,
+        unix_user=draft.seat.usable().unix_user,
+        marker=marker,
+        idempotency_key=key,
+        name=plan.name,
+        stdout=plan.stdout,
+        stderr=plan.stderr,
+        array=plan.array,
+        tasks={State.SUBMITTING: len(parse_tasks(plan.array)) or 1},
+    )
+    session.add(job)
+    session.flush()
+    spec = draft.spec.stored() if draft.spec else None
+    session.add(Source(job_id=job.id, script=draft.script, spec=spec))
+    return job
+
+
+def _source_if_unsettled(session: Session, job: Job) -> Source | None:
+    current = session.get(Job, job.id)
+    return records.source_of(session, job) if current and not current.scheduler_id else None
+
+
+def _record_outcome(session: Session, job_id: int, outcome: Accepted | Refused) -> Job:
+    job = session.get_one(Job, job_id)
+    if job.scheduler_id:
+        return job  # Tracking saw its marker first.
+    if isinstance(outcome, Accepted):
+        job.scheduler_id, job.notice = outcome.scheduler_id, outcome.notice
+        job.set_state(State.PENDING)
+    else:
+        job.set_state(State.FAILED, outcome.message)
+        job.tracked = False
+    return job
+
+
+def _erase(session: Session, job_id: int) -> None:
+    session.delete(session.get_one(Job, job_id))

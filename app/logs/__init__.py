@@ -1,0 +1,1 @@
+"""Following a remote file as it grows."""

@@ -1,0 +1,82 @@
+"""Wiring: the portal's long-lived parts, its routes, and its start and stop."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI
+
+from app.accounts import pages as account_pages
+from app.accounts.gate import Gate
+from app.clusters import api as cluster_api
+from app.clusters import pages as cluster_pages
+from app.clusters.alerts import load_seats
+from app.clusters.links import Links
+from app.clusters.profiles import Profiles
+from app.composer import api as composer_api
+from app.composer import pages as composer_pages
+from app.db import Database
+from app.jobs import api as job_api
+from app.jobs import pages as job_pages
+from app.jobs.desk import Desk
+from app.jobs.output import Output
+from app.settings import Settings
+from app.vault import Vault
+from app.web.assets import static_files, static_url
+from app.web.changes import Changes
+from app.web.failures import show_errors
+from app.web.security import Protection
+
+LARGEST_BODY = 8 * 2**20
+
+
+def create_app(settings: Settings) -> FastAPI:
+    db = Database(settings)
+    profiles = Profiles(settings)
+    changes = Changes()
+    links = Links(db, Vault(settings), changes)
+    desk = Desk(db, links, profiles, changes)
+    output = Output(db, links, profiles, changes)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await desk.start()
+        tidying = asyncio.create_task(links.close_idle_links())
+        yield
+        tidying.cancel()
+        await desk.stop()
+        links.close()
+        db.close()
+
+    app = FastAPI(
+        title="Batchdeck",
+        version=version("batchdeck"),
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        max_body_size=LARGEST_BODY,
+    )
+    services = (settings, db, profiles, changes, links, desk, output, Gate(db))
+    app.state.services = {type(service): service for service in services}
+    app.add_middleware(Protection)
+    show_errors(app)
+    _add_routes(app)
+    return app
+
+
+def _add_routes(app: FastAPI) -> None:
+    for api in (job_api, composer_api, cluster_api):
+        app.include_router(api.router, prefix="/api/v1")
+
+    signed_in = APIRouter(dependencies=[Depends(load_seats)])
+    for pages in (job_pages, composer_pages, cluster_pages, account_pages):
+        signed_in.include_router(pages.router)
+    app.include_router(signed_in, include_in_schema=False)
+    app.include_router(account_pages.public, include_in_schema=False)
+    app.mount(static_url().rstrip("/"), static_files())
+
+    @app.get("/healthz", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}

@@ -1,0 +1,113 @@
+"""The cast: an administrator, alice, her teammate bob, and carol from another group."""
+
+import logging
+import shutil
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from app.accounts.models import Role
+from tests.support import servers
+from tests.support.portal import Portal
+from tests.support.slurm import RealCluster
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--everything", action="store_true", help="fail if any test is left out")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.items():
+        terminalreporter.line(f"Left out {count}: {reason.removeprefix('Skipped: ')}", yellow=True)
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and session.config.getoption("everything"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program, or leaves the test out."""
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    return RealCluster.find() or pytest.skip("the test cluster is not up (sudo make cluster)")
+
+
+@pytest.fixture(scope="session")
+def containers(slurm):
+    if not slurm.has_containers:
+        pytest.skip("the test cluster has no Apptainer (TESTCLUSTER_APPTAINER=1)")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Keeps jobs on "this machine" away from the developer's own home folder."""
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture
+def portal(tmp_path, home, caplog):
+    with Portal(tmp_path / "data") as portal:
+        yield portal
+        failures = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
+    assert not [record.getMessage() for record in failures if record.exc_info]
+
+
+@pytest.fixture
+def admin(portal):
+    return portal.add_person("admin", Role.ADMIN)
+
+
+@pytest.fixture
+def alice(portal):
+    return portal.add_person("alice", group="lab")
+
+
+@pytest.fixture
+def bob(portal):
+    return portal.add_person("bob", group="lab")
+
+
+@pytest.fixture
+def carol(portal):
+    return portal.add_person("carol", group="other")
+
+
+@pytest.fixture
+def local(admin):
+    """The administrator, on the portal's own machine."""
+    return admin.use_this_machine()
+
+
+@pytest.fixture
+def box(portal, tmp_path):
+    """A workstation called "box", reached over SSH."""
+    with servers.SshServer(tmp_path / "box") as server:
+        portal.add_cluster("box", server, "workstation")
+        yield server
+
+
+@pytest.fixture
+def on_box(alice, box):
+    alice.connect("box", "alice", servers.PASSWORD)
+    return alice
+
+
+@pytest.fixture
+def on_slurm(slurm, portal, alice):
+    portal.add_cluster("hpc", slurm)
+    return alice.connect_to_real("hpc", slurm, "alice")

@@ -1,0 +1,1 @@
+"""Servers and people that tests, and the benchmark, set up for themselves."""

@@ -1,0 +1,69 @@
+"""The real Slurm that `make cluster` starts."""
+
+import contextlib
+import re
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+POINTER = Path("/run/testcluster.dir")
+IMAGES = "/cluster/software/images"
+
+
+@dataclass(frozen=True)
+class RealCluster:
+    folder: Path
+    port: int
+    host: str = "127.0.0.1"
+
+    @classmethod
+    def find(cls):
+        with contextlib.suppress(OSError):
+            folder = Path(POINTER.read_text().strip())
+            port = int(re.search(r"SSH_PORT=(\d+)", (folder / "env").read_text())[1])
+            cluster = cls(folder, port)
+            cluster.password("alice")
+            socket.create_connection((cluster.host, port), timeout=2).close()
+            return cluster
+        return None
+
+    @property
+    def has_containers(self):
+        return Path(IMAGES, "busybox.sif").exists()
+
+    @property
+    def known_hosts(self):
+        return self.folder / "known_hosts"
+
+    @property
+    def host_key(self):
+        return self.known_hosts.read_text().split(maxsplit=1)[1].strip()
+
+    def password(self, user):
+        return (self.folder / "keys" / f"{user}.password").read_text().strip()
+
+    def ssh_command(self, user):
+        return ["ssh", "-F", str(self.folder / "ssh_config"), "-o", "BatchMode=yes", user]
+
+    def run(self, user, command, stdin="", check=True):
+        """Run a shell command as a user, past the portal."""
+        done = subprocess.run(
+            [*self.ssh_command(user), command], input=stdin.encode(), capture_output=True
+        )
+        output = (done.stdout + done.stderr).decode(errors="replace")
+        assert not check or done.returncode == 0, output
+        return output
+
+    def show_job(self, user, scheduler_id):
+        text = self.run(user, f"scontrol show job {scheduler_id}")
+        return dict(re.findall(r"(?:^|\s)([\w/:]+)=(\S*)", text))
+
+    @contextlib.contextmanager
+    def bashrc_starting_with(self, user, text):
+        saved = self.run(user, "cat .bashrc")
+        self.run(user, "cat > .bashrc", stdin=f"{text}\n{saved}")
+        try:
+            yield
+        finally:
+            self.run(user, "cat > .bashrc", stdin=saved)

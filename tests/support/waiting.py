@@ -1,0 +1,10 @@
+import time
+
+
+def eventually(check, timeout=30):
+    """Call `check` until it returns something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
+        time.sleep(0.03)
+    return result
