@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any, TextIO
 
 import click
-import uvicorn
 from pydantic import ValidationError
 from sqlmodel import Session
 
@@ -20,10 +19,9 @@ from app.clusters import registry
 from app.clusters.profiles import Profiles
 from app.db import Database
 from app.errors import BatchdeckError, Invalid
-from app.main import create_app
+from app.main import Server, create_app
 from app.remote import ssh
 from app.settings import Settings
-from app.web.changes import Changes
 
 
 class _Commands(click.Group):
@@ -67,15 +65,8 @@ def serve(**given: Any) -> None:
             f"Open this link to create the administrator:\n\n  {settings.base_url}{first_run}\n"
         )
 
-    class Server(uvicorn.Server):
-        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            app.state.services[Changes].end_streams()  # Uvicorn waits for open responses.
-            await super().shutdown(sockets)
-
-    # No access log: addresses hold invitation secrets.
-    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=3)
     with suppress(KeyboardInterrupt):
-        Server(config).run([listener])
+        Server(app).run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -1,10 +1,13 @@
 """Wiring: the portal's long-lived parts, its routes, and its start and stop."""
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
+import uvicorn
 from fastapi import APIRouter, Depends, FastAPI
 
 from app.accounts import pages as account_pages
@@ -29,6 +32,18 @@ from app.web.failures import show_errors
 from app.web.security import Protection
 
 LARGEST_BODY = 8 * 2**20
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, **options: Any) -> None:
+        # No access log: addresses hold invitation secrets.
+        options |= {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 3}
+        super().__init__(uvicorn.Config(app, **options))
+        self._changes: Changes = app.state.services[Changes]
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._changes.end_streams()  # Uvicorn waits for open responses.
+        await super().shutdown(sockets)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -3,6 +3,9 @@
 import asyncio
 import contextlib
 import os
+import socket
+import subprocess
+import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -62,19 +65,24 @@ async def over_ssh(
 async def on_this_machine() -> Worker:
     environment = {k: v for k, v in os.environ.items() if not k.startswith("BATCHDECK_")}
 
+    def run(command: str, channel: socket.socket) -> None:
+        with channel:
+            process = subprocess.Popen(
+                ["sh", "-c", command],
+                stdin=channel,
+                stdout=channel,
+                stderr=subprocess.DEVNULL,
+                cwd=Path.home(),
+                env=environment,
+                start_new_session=True,
+            )
+        process.wait()
+
     async def start(command: str) -> Channel:
-        process = await asyncio.create_subprocess_shell(
-            command,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            cwd=Path.home(),
-            env=environment,
-            start_new_session=True,
-        )
-        assert process.stdout
-        assert process.stdin
-        return process.stdout, process.stdin, process.stdin.close
+        ours, theirs = socket.socketpair()
+        threading.Thread(target=run, args=(command, theirs), daemon=True).start()
+        reader, writer = await asyncio.open_unix_connection(sock=ours)
+        return reader, writer, writer.close
 
     return Worker(*await _launch(start))
 
@@ -109,6 +117,7 @@ async def _wait_until_ready(reader: Reader, writer: Writer) -> bytes:
     with contextlib.suppress(BrokenPipeError):
         writer.write(b"\n" * 64)
     printed = b""
-    while _READY not in printed and (chunk := await reader.read(65536)):
-        printed = printed[-300:] + chunk
+    with contextlib.suppress(ConnectionResetError):
+        while _READY not in printed and (chunk := await reader.read(65536)):
+            printed = printed[-300:] + chunk
     return b"".join(printed.partition(_READY)[:2])[-300:]

@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 import httpx
-import uvicorn
 from argon2 import PasswordHasher
 
 from app.accounts import credentials, people
@@ -19,7 +18,7 @@ from app.accounts.access import COOKIE
 from app.accounts.models import Role
 from app.clusters import registry
 from app.db import Database
-from app.main import create_app
+from app.main import Server, create_app
 from app.schedulers.reports import State
 from app.settings import Settings
 from tests.support.waiting import eventually
@@ -58,10 +57,7 @@ class Portal:
 
     def start(self):
         self.app = create_app(self.settings)
-        config = uvicorn.Config(
-            self.app, port=self.settings.port, log_config=None, timeout_graceful_shutdown=0.2
-        )
-        self._server = uvicorn.Server(config)
+        self._server = Server(self.app, port=self.settings.port)
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()
         eventually(lambda: self._server.started)
