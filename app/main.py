@@ -57,7 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await desk.start()
-        tidying = asyncio.create_task(links.close_idle_links())
+        tidying = asyncio.create_task(links.keep_tidy())
         yield
         tidying.cancel()
         await desk.stop()

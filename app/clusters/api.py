@@ -6,6 +6,7 @@ from app.clusters import connections
 from app.clusters.connections import Seat
 from app.clusters.links import Links, MemberLinks
 from app.remote.ssh import Prompt
+from app.spec.values import Value
 from app.web.listing import Listing
 from app.web.services import Db
 
@@ -14,12 +15,12 @@ PATIENCE = 90.0
 router = APIRouter(prefix="/clusters", tags=["clusters"])
 
 
-class Login(BaseModel):
+class Login(Value):
     username: str = ""
     password: SecretStr | None = None
 
 
-class Answers(BaseModel):
+class Answers(Value):
     answers: list[str]
 
 

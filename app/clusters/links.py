@@ -92,11 +92,14 @@ class Links:
                 link.close()
                 link.wake()
 
-    async def close_idle_links(self) -> None:
+    def close_idle(self) -> None:
+        for link in self._links.values():
+            link.close_if_idle()
+
+    async def keep_tidy(self) -> None:
         while True:
             await asyncio.sleep(60)
-            for link in self._links.values():
-                link.close_if_idle()
+            self.close_idle()
 
     def _forgive_if_open(self, connection: Connection) -> None:
         link = self.of(connection)

@@ -38,9 +38,9 @@ def from_script(profiles: Profiles, seat: Seat, script: str) -> Draft:
 
 def mend(script: str) -> tuple[str, list[Finding]]:
     """Undo what editors do to a script and schedulers refuse, saying so."""
-    if len(script.encode(errors="replace")) > LONGEST_SCRIPT:
+    if len(script.encode()) > LONGEST_SCRIPT:
         raise Invalid("The script is over 1 MB. Keep data in files of its own.", field="script")
-    if not script.strip() or re.search("[\0\ud800-\udfff]", script):
+    if not script.strip() or "\0" in script:
         raise Invalid("That is not a script: it is empty, or not plain text.", field="script")
     findings = []
     for pattern, replacement, note in (

@@ -56,7 +56,7 @@ async def connect(
 ) -> asyncssh.SSHClientConnection:
     """Log in. The jump connection `through` is closed together with the one returned."""
     deadline = asyncio.timeout(CONNECT_DEADLINE)
-    client = _Client(login, deadline)
+    client = _Client(host, login, deadline)
     try:
         async with deadline:
             connection = await asyncssh.connect(
@@ -66,7 +66,8 @@ async def connect(
                 username=login.username,
                 client_factory=lambda: client,
                 client_keys=[login.key] if login.key else None,
-                known_hosts=([asyncssh.import_public_key(key) for key in host.keys], [], []),
+                # The client judges the key. Given ours, asyncssh would negotiate only their kinds.
+                known_hosts=([], [], []),
                 server_host_key_algs=_host_key_algorithms(host),
                 preferred_auth=("publickey", "keyboard-interactive", "password"),
                 encryption_algs="^aes128-gcm@openssh.com,aes256-gcm@openssh.com",
@@ -84,7 +85,7 @@ async def connect(
         raise LoginRefused(f"{host.name}'s host key cannot be read: {error}") from error
     except (OSError, asyncssh.Error) as error:
         if isinstance(error, asyncssh.PermissionDenied) or client.sent_secret or client.gave_up:
-            raise LoginRefused(client.refusal(host)) from error
+            raise LoginRefused(client.refusal()) from error
         raise _unreachable(host, error) from error
     if through:
         connection.set_tunnel(through)
@@ -142,7 +143,8 @@ def _unreachable(host: Host, error: Exception) -> Unreachable:
 
 
 class _Client(asyncssh.SSHClient):
-    def __init__(self, login: Login, deadline: asyncio.Timeout) -> None:
+    def __init__(self, host: Host, login: Login, deadline: asyncio.Timeout) -> None:
+        self._host = host
         self._login = login
         self._deadline = deadline
         self._password = login.password
@@ -152,7 +154,8 @@ class _Client(asyncssh.SSHClient):
         self.sent_secret = False
         self.gave_up = False
 
-    def refusal(self, host: Host) -> str:
+    def refusal(self) -> str:
+        host = self._host
         if self._answered:
             return f"{host.name} did not accept your answer, or waited too long for it. Try again."
         if self.sent_secret:
@@ -166,8 +169,9 @@ class _Client(asyncssh.SSHClient):
     def validate_host_public_key(
         self, host: str, addr: str, port: int, key: asyncssh.SSHKey
     ) -> bool:
-        self.untrusted_key = public_line(key)
-        return False
+        if public_line(key) not in self._host.keys:
+            self.untrusted_key = public_line(key)
+        return self.untrusted_key is None
 
     def password_auth_requested(self) -> str | None:
         # One try only: repeated failures get the portal's address banned.

@@ -22,7 +22,8 @@ LONGEST_SCRIPT = 1_000_000
 
 
 class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # Any length limit also makes Pydantic refuse lone surrogates, which nothing can store.
+    model_config = ConfigDict(frozen=True, extra="forbid", str_max_length=16 * LONGEST_SCRIPT)
 
 
 def matching(pattern: str, message: str) -> AfterValidator:

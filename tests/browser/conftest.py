@@ -48,6 +48,7 @@ def open_page(browser):
 @pytest.fixture
 def look():
     """Checks a page's accessibility, and keeps a screenshot if SCREENSHOTS names a folder."""
+
     def look(page, name):
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)

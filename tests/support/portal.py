@@ -1,5 +1,6 @@
 """A portal on a real socket, and people who use it through HTTP."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -58,13 +59,21 @@ class Portal:
     def start(self):
         self.app = create_app(self.settings)
         self._server = Server(self.app, port=self.settings.port)
-        self._thread = threading.Thread(target=self._server.run, daemon=True)
+
+        async def serve():
+            self._loop = asyncio.get_running_loop()
+            await self._server.serve()
+
+        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
         self._thread.start()
         eventually(lambda: self._server.started)
 
     def stop(self):
         self._server.should_exit = True
         self._thread.join()
+
+    def call(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     def service(self, kind):
         return self.app.state.services[kind]

@@ -70,6 +70,7 @@ class SshServer(InThread):
         self.connections = set()
         self.attempts = self.commands = 0
         self.passwords_seen = []
+        self._processes = []
         home.mkdir(exist_ok=True)
 
     @property
@@ -98,6 +99,9 @@ class SshServer(InThread):
     async def _drop(self):
         for connection in list(self.connections):
             connection.abort()
+        for process in self._processes:
+            process.stdin.close()
+        await asyncio.gather(*(process.wait() for process in self._processes))
 
     async def _run(self, channel):
         self.commands += 1
@@ -112,6 +116,7 @@ class SshServer(InThread):
             env={"HOME": str(self.home), "PATH": os.environ["PATH"], "SSH_CLIENT": "127.0.0.1 1 2"},
             start_new_session=True,
         )
+        self._processes.append(process)
         feeding = asyncio.create_task(_copy(channel.stdin, process.stdin, close=True))
         try:
             await asyncio.gather(

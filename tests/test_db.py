@@ -1,0 +1,26 @@
+import stat
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlmodel import SQLModel
+
+from app.db import Database
+from app.errors import Conflict
+
+
+def test_the_migrations_build_exactly_the_models(portal):
+    with portal.db.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+def test_a_database_from_a_newer_version_is_left_alone(portal):
+    with portal.db.writing() as session:
+        session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+
+    with pytest.raises(Conflict, match="newer Batchdeck"):
+        Database(portal.settings)
+
+
+def test_the_data_folder_is_its_owners_alone(portal):
+    assert stat.S_IMODE(portal.settings.data_dir.stat().st_mode) == 0o700
