@@ -1,0 +1,1 @@
+"""Times the portal against what people do without it, on the test cluster and in one run."""
