@@ -69,8 +69,8 @@ async def on_this_machine() -> Worker:
         with channel:
             process = subprocess.Popen(
                 ["sh", "-c", command],
-                stdin=channel,
-                stdout=channel,
+                stdin=channel.fileno(),
+                stdout=channel.fileno(),
                 stderr=subprocess.DEVNULL,
                 cwd=Path.home(),
                 env=environment,
