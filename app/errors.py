@@ -1,5 +1,8 @@
 """Errors that a person will read. Each message says what happened and what to do."""
 
+from collections.abc import Mapping
+from typing import Any
+
 
 class BatchdeckError(Exception):
     status = 400
@@ -40,3 +43,10 @@ class TooManyAttempts(BatchdeckError):
 
 class Unavailable(BatchdeckError):
     status = 503
+
+
+def explain(problem: Mapping[str, Any]) -> str:
+    """One of Pydantic's validation errors as a sentence."""
+    messages = {"missing": "This is required.", "extra_forbidden": "There is no such field."}
+    message = str(problem["msg"]).removeprefix("Value error, ").replace("Input should", "This must")
+    return messages.get(problem["type"], message if message[-1] in ".?" else f"{message}.")

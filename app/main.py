@@ -10,6 +10,7 @@ from typing import Any
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI
 
+from app.accounts import api as account_api
 from app.accounts import pages as account_pages
 from app.accounts.gate import Gate
 from app.clusters import api as cluster_api
@@ -17,18 +18,22 @@ from app.clusters import pages as cluster_pages
 from app.clusters.alerts import load_seats
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
+from app.clusters.surveys import Surveys
 from app.composer import api as composer_api
 from app.composer import pages as composer_pages
+from app.composer.preflight import Preflight
 from app.db import Database
 from app.jobs import api as job_api
 from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
 from app.jobs.output import Output
 from app.settings import Settings
+from app.spec import quantities
 from app.vault import Vault
 from app.web.assets import static_files, static_url
 from app.web.changes import Changes
 from app.web.failures import show_errors
+from app.web.rendering import environment
 from app.web.security import Protection
 
 LARGEST_BODY = 8 * 2**20
@@ -50,8 +55,10 @@ def create_app(settings: Settings) -> FastAPI:
     db = Database(settings)
     profiles = Profiles(settings)
     changes = Changes()
-    links = Links(db, Vault(settings), changes)
-    desk = Desk(db, links, profiles, changes)
+    vault = Vault(settings)
+    links = Links(db, vault, changes)
+    surveys = Surveys(db, links, profiles, changes)
+    desk = Desk(db, vault, links, profiles, changes)
     output = Output(db, links, profiles, changes)
 
     @asynccontextmanager
@@ -73,16 +80,18 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         max_body_size=LARGEST_BODY,
     )
-    services = (settings, db, profiles, changes, links, desk, output, Gate(db))
+    services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
+    services += [Gate(db), Preflight(links, profiles)]
     app.state.services = {type(service): service for service in services}
     app.add_middleware(Protection)
+    environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
     show_errors(app)
     _add_routes(app)
     return app
 
 
 def _add_routes(app: FastAPI) -> None:
-    for api in (job_api, composer_api, cluster_api):
+    for api in (job_api, composer_api, cluster_api, account_api):
         app.include_router(api.router, prefix="/api/v1")
 
     signed_in = APIRouter(dependencies=[Depends(load_seats)])

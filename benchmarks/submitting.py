@@ -16,7 +16,12 @@ def measure(member, slurm):
         member.submit(script=SCRIPT)
 
     def by_form():
-        form = {"cluster": member.cluster, "script": SCRIPT, "nonce": uuid.uuid4().hex}
+        form = {
+            "cluster": member.cluster,
+            "mode": "script",
+            "script": SCRIPT,
+            "nonce": uuid.uuid4().hex,
+        }
         assert member.pages.post("/compose", data=form).status_code == 303
 
     try:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import uuid
 from collections import Counter
 
 import pytest
@@ -111,3 +112,19 @@ def on_box(alice, box):
 def on_slurm(slurm, portal, alice):
     portal.add_cluster("hpc", slurm)
     return alice.connect_to_real("hpc", slurm, "alice")
+
+
+@pytest.fixture
+def on_euler(slurm, portal):
+    """dave, to whom the test cluster applies Euler's rules."""
+    portal.add_cluster("euler", slurm, "euler")
+    return portal.add_person("dave").connect_to_real("euler", slurm, "dave")
+
+
+@pytest.fixture
+def folder(slurm):
+    """A new folder of alice's on the cluster."""
+    path = f"/cluster/scratch/alice/{uuid.uuid4()}"
+    slurm.run("alice", f"mkdir {path}")
+    yield path
+    slurm.run("alice", f"rm -rf {path}", check=False)

@@ -72,3 +72,14 @@ class SignIn(Credential, table=True):
 class ApiToken(Credential, table=True):
     person_id: int = Field(foreign_key="person.id", index=True)
     label: str
+
+
+class JobSecret(Row, table=True):
+    """A value such as HF_TOKEN that a person's jobs may ask for by name."""
+
+    __table_args__ = (UniqueConstraint("person_id", "name"),)
+
+    person_id: int = Field(foreign_key="person.id")
+    name: str
+    encrypted: bytes
+    saved_at: datetime = Field(default_factory=now)

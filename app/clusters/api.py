@@ -5,7 +5,11 @@ from app.accounts.access import Caller
 from app.clusters import connections
 from app.clusters.connections import Seat
 from app.clusters.links import Links, MemberLinks
+from app.clusters.profiles import Sites
+from app.clusters.surveys import Surveying
 from app.remote.ssh import Prompt
+from app.spec import gpus
+from app.spec.inventory import Inventory
 from app.spec.values import Value
 from app.web.listing import Listing
 from app.web.services import Db
@@ -61,13 +65,31 @@ async def get_cluster(caller: Caller, db: Db, links: MemberLinks, name: str) -> 
     return _out(await db.read(connections.seat_at, caller, name), links)
 
 
+class Overview(BaseModel):
+    gpus: list[gpus.Card]
+    inventory: Inventory
+
+
+@router.get("/{name}/overview")
+async def get_overview(
+    caller: Caller, db: Db, sites: Sites, surveys: Surveying, name: str
+) -> Overview:
+    """What the cluster has and how busy it is, at most two minutes old if it answers."""
+    seat = await db.read(connections.seat_at, caller, name)
+    surveys.refresh(seat)
+    await surveys.settled(seat)
+    target = sites.target(seat.cluster, seat.connection)
+    return Overview(gpus=gpus.cards(target), inventory=target.inventory)
+
+
 @router.post("/{name}/connect")
 async def connect(
-    caller: Caller, db: Db, links: MemberLinks, name: str, login: Login
+    caller: Caller, db: Db, links: MemberLinks, surveys: Surveying, name: str, login: Login
 ) -> ClusterOut:
     """Log in with a password, which installs the portal's key, or with that key."""
     password = login.password.get_secret_value() if login.password else None
     await links.connect(caller, name, login.username, password, PATIENCE)
+    await surveys.settled(await db.read(connections.seat_at, caller, name))
     return await get_cluster(caller, db, links, name)
 
 

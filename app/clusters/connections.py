@@ -23,6 +23,7 @@ class Seat:
 
     cluster: Cluster
     connection: Connection | None
+    switched_off: bool = False  # Only "this machine" ever is.
 
     @property
     def key_problem(self) -> str | None:
@@ -69,8 +70,13 @@ class Seat:
 def seats_of(session: Session, person: Person) -> list[Seat]:
     own = and_(Connection.cluster_id == Cluster.id, Connection.person_id == person.id)
     query = select(Cluster, Connection).outerjoin(Connection, own).order_by(Cluster.name)
-    seats = (Seat(cluster, connection) for cluster, connection in session.exec(query))
-    return [seat for seat in seats if person.is_admin or not seat.cluster.is_this_machine]
+    return [
+        Seat(
+            cluster, connection, cluster.is_this_machine and not this_machine_is_on(session, person)
+        )
+        for cluster, connection in session.exec(query).all()
+        if person.is_admin or not cluster.is_this_machine
+    ]
 
 
 def seat_at(session: Session, person: Person, cluster_name: str) -> Seat:
@@ -84,7 +90,7 @@ def seat_at(session: Session, person: Person, cluster_name: str) -> Seat:
 def working_seat(session: Session, person: Person, cluster_name: str) -> Seat:
     """The seat, for running something there."""
     seat = seat_at(session, person, cluster_name)
-    if seat.cluster.is_this_machine and not this_machine_is_on(session, person):
+    if seat.switched_off:
         raise Forbidden(
             "“This machine” is switched off, because someone else has connected to a cluster: "
             "a job here could read their key."
@@ -115,7 +121,7 @@ def prepare(session: Session, person: Person, cluster_name: str, username: str) 
         person_id=person.id, cluster_id=seat.cluster.id, cluster_revision=seat.cluster.revision
     )
     username = username.strip() or connection.username
-    if not seat.cluster.is_this_machine and not re.fullmatch(r"[\w][\w.@\\-]{0,99}", username):
+    if not seat.cluster.is_this_machine and not re.fullmatch(r"(?a)\w[\w.@\\-]{0,99}", username):
         raise Invalid("Enter your user name on the cluster.", field="username")
     if connection.has_logged_in and username != connection.username:
         message = f"You are connected as {connection.username}. Disconnect first to change that."
@@ -141,6 +147,7 @@ def record_login(session: Session, connection_id: int, identity: Identity) -> No
         Connection.id != connection.id,
         func.lower(Connection.username) == connection.username.lower(),
         col(Connection.home).is_not(None),
+        col(Connection.person_id).in_(select(Person.id).where(Person.active)),
     )
     if session.exec(taken).first():
         raise Conflict(

@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 
 from app.clusters import connections, registry
-from app.clusters.connections import NotConnected
+from app.clusters.connections import NotConnected, Seat
 from app.clusters.dialling import Dialler, Line
 from app.clusters.models import Connection, Status
 from app.db import Database
 from app.errors import BatchdeckError, Conflict, Invalid
 from app.remote.client import Worker
-from app.remote.errors import Unreachable, UntrustedHostKey
+from app.remote.errors import Unreachable, UntrustedHostKey, WorkerFailed
 from app.remote.ssh import Prompt
 from app.web.changes import Changes
 
@@ -30,6 +30,7 @@ class Link:
         dialler: Dialler,
         changes: Changes,
         on_untrusted_key: Callable[[], None],
+        on_login: Callable[[Seat], None],
     ) -> None:
         self.connection_id = connection.id
         self.person_id = connection.person_id
@@ -40,6 +41,7 @@ class Link:
         self._dialler = dialler
         self._changes = changes
         self._on_untrusted_key = on_untrusted_key
+        self._on_login = on_login
         self._line: Line | None = None
         self._attempt: asyncio.Task[Line] | None = None
         self._attended = False
@@ -79,7 +81,7 @@ class Link:
                 continue
             try:
                 return await self.worker()
-            except Unreachable:
+            except (Unreachable, WorkerFailed):
                 continue
             except BatchdeckError:
                 await self._wait_for_progress(LAST_RETRY)
@@ -142,7 +144,7 @@ class Link:
             seat = await self._db.read(connections.seat_of, self.connection_id)
             raise NotConnected(seat.key_problem or error.message) from error
         except BatchdeckError as error:
-            await self._record_failure(error, attended)
+            await self._record_failure(error, seat)
             raise
         finally:
             self._put_off_retry()
@@ -150,6 +152,8 @@ class Link:
         if previous:
             previous.worker.close()
         await self._record(Status.CONNECTED, line.notice)
+        if attended:
+            self._on_login(await self._db.read(connections.seat_of, self.connection_id))
         return line
 
     def _put_off_retry(self) -> None:
@@ -159,9 +163,10 @@ class Link:
         self._retry_at = time.monotonic() + self._pause * random.uniform(0.75, 1.25)
         self._pause = min(self._pause * 2, LAST_RETRY)
 
-    async def _record_failure(self, error: BatchdeckError, attended: bool) -> None:
+    async def _record_failure(self, error: BatchdeckError, seat: Seat) -> None:
         if not self.is_open:
-            passing = isinstance(error, Unreachable) and not attended
+            # The cluster refused nothing, so a link that worked before may work again.
+            passing = isinstance(error, Unreachable | WorkerFailed) and not seat.obstacle()
             await self._record(Status.UNREACHABLE if passing else Status.NEEDS_LOGIN, error.message)
 
     async def _record(self, status: Status, problem: str | None) -> None:

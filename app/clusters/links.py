@@ -26,7 +26,8 @@ class Links:
         self._dialler = Dialler(db, vault)
         self._links: dict[int, Link] = {}
         self._logins = Throttle("5 per 10 minutes")
-        self.on_connect: list[Callable[[Connection], object]] = []
+        self.on_login: list[Callable[[Seat], object]] = []
+        self.on_disconnect: list[Callable[[Connection], object]] = []
 
     def of(self, connection: Connection) -> Link:
         if connection.id not in self._links:
@@ -36,11 +37,14 @@ class Links:
                 self._dialler,
                 self._changes,
                 on_untrusted_key=lambda: self.close(cluster_id=connection.cluster_id),
+                on_login=self._logged_in,
             )
         return self._links[connection.id]
 
     def state(self, seat: Seat) -> str:
         """One word for where the member stands with the cluster."""
+        if seat.switched_off:
+            return "switched_off"
         if seat.key_problem:
             return "host_key_unconfirmed"
         if not seat.connection:
@@ -58,16 +62,12 @@ class Links:
         connection = await self._db.write(connections.prepare, person, cluster, username)
         # Clusters ban an address after failed logins, and all members share ours.
         self._logins.attempt(str(person.id), str(connection.cluster_id))
-        for listener in self.on_connect:
-            listener(connection)
         await self.of(connection).log_in(password, patience)
-        self._forgive_if_open(connection)
 
     async def answer(self, seat: Seat, answers: list[str], patience: float) -> None:
         if not seat.connection:
             raise NotFound("There is no login under way.")
         await self.of(seat.connection).answer(answers, patience)
-        self._forgive_if_open(seat.connection)
 
     async def make_key(self, person: Person, cluster: str, username: str) -> str:
         """The public key, for a member who installs it themselves."""
@@ -84,6 +84,8 @@ class Links:
         link.close()
         link.wake()
         self._links.pop(connection.id, None)
+        for listener in self.on_disconnect:
+            listener(connection)
 
     def close(self, *, person_id: int | None = None, cluster_id: int | None = None) -> None:
         """Close a person's links, a cluster's, or all. Each reopens if nothing forbids it."""
@@ -101,10 +103,10 @@ class Links:
             await asyncio.sleep(60)
             self.close_idle()
 
-    def _forgive_if_open(self, connection: Connection) -> None:
-        link = self.of(connection)
-        if link.is_open and not link.is_logging_in:
-            self._logins.forgive(str(connection.person_id), str(connection.cluster_id))
+    def _logged_in(self, seat: Seat) -> None:
+        self._logins.forgive(str(seat.usable().person_id), str(seat.cluster.id))
+        for listener in self.on_login:
+            listener(seat)
 
 
 MemberLinks = Annotated[Links, service(Links)]

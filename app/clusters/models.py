@@ -76,3 +76,10 @@ class Connection(Row, table=True):
     @property
     def has_logged_in(self) -> bool:
         return self.home is not None
+
+
+class Survey(Row, table=True):
+    """What the cluster last reported to one member."""
+
+    connection_id: int = Field(foreign_key="connection.id", unique=True, ondelete="CASCADE")
+    inventory: str

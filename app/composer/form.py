@@ -1,48 +1,129 @@
 """Between a spec and the composer's fields, which are named by their paths in the spec."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic import ValidationError
-
-from app.spec.findings import Blocked, Finding
+from app.composer import lists, tables
+from app.spec.findings import Blocked, Finding, error, validated
 from app.spec.job import JobSpec
-from app.web.failures import explain
+from app.spec.resources import Resources
 
-PLAIN_FIELDS = (
-    *("name", "command", "workdir", "time", "cpus", "memory", "scratch", "array"),
-    *("gpus.count", "gpus.model", "gpus.min_memory", "container.image"),
-)
+Values = dict[str, str]
+Codec = tuple[Callable[[str], Any], Callable[[Any], str]]
+
+_TEXT: Codec = (str, str)
+_SWITCH: Codec = (bool, lambda _: "on")
+_WORDS: Codec = (lists.read_words, " ".join)
+_LINES: Codec = (lists.read_lines, "\n".join)
+
+_RESOURCES: dict[str, Codec] = {
+    **dict.fromkeys(("time", "cpus", "memory", "memory_per", "scratch"), _TEXT),
+    **dict.fromkeys(("gpus.model", "gpus.count", "gpus.min_memory", "gpus.per"), _TEXT),
+    **dict.fromkeys(("nodes", "tasks", "tasks_per_node", "cpu_model"), _TEXT),
+    **dict.fromkeys(("array", "throttle", "account", "partition", "qos", "mail.address"), _TEXT),
+    "whole_nodes": _SWITCH,
+    "mail.on": _WORDS,
+    "directives": _LINES,
+}
+FIELDS: dict[str, Codec] = {
+    **_RESOURCES,
+    **dict.fromkeys(("name", "command", "workdir", "launcher"), _TEXT),
+    **dict.fromkeys(("conda.env", "conda.root", "venv"), _TEXT),
+    **dict.fromkeys(("container.image", "container.runtime"), _TEXT),
+    **dict.fromkeys(("results.folder", "results.to", "warning.before", "warning.requeues"), _TEXT),
+    **dict.fromkeys(("snapshot", "debug"), _SWITCH),
+    **dict.fromkeys(("modules", "secrets"), _WORDS),
+    "env": (lists.read_variables, lists.write_variables),
+    "container.binds": (lists.read_binds, lists.write_binds),
+    "sweep.grid": (lists.read_grid, lists.write_grid),
+    "sweep.table": (tables.read_table, tables.write_table),
+}
+OVERRIDE = "override."
 
 
-def read_form(values: Mapping[str, str]) -> JobSpec:
-    data: dict[str, Any] = {"command": ""}
-    for field in PLAIN_FIELDS:
-        if values.get(field, "").strip():
-            group, _, name = field.rpartition(".")
-            (data.setdefault(group, {}) if group else data)[name] = values[field]
-    if values.get("gpus.count", "").strip() == "0":
-        del data["gpus"]
-    data["modules"] = (
-        values.get("modules", "").replace(",", " ").removeprefix("module load ").split()
-    )
+def read_spec(values: Mapping[str, str]) -> JobSpec:
+    data = {"command": "", **_read(values, FIELDS)}
+    if not values.get("gpus.model"):
+        data.pop("gpus", None)  # The fields beside the cards count only with a card chosen.
+    if not values.get("mail.on"):
+        data.pop("mail", None)
+    data["inputs"] = [
+        {"path": path, "unpack": field == "inputs.unpack"}
+        for field in ("inputs", "inputs.unpack")
+        for path in lists.read_lines(values.get(field, ""))
+    ]
     try:
-        return JobSpec.model_validate(data)
-    except ValidationError as error:
-        raise Blocked([_finding(problem) for problem in error.errors()]) from None
+        return validated(JobSpec, data)
+    except Blocked as blocked:
+        raise Blocked([_beside_its_field(finding) for finding in blocked.findings]) from None
 
 
-def fill_form(spec: JobSpec) -> dict[str, str]:
-    data = spec.model_dump(mode="json")
-    values = {"modules": " ".join(spec.modules)}
-    for field in PLAIN_FIELDS:
-        group, _, name = field.rpartition(".")
-        if (value := ((data[group] or {}) if group else data).get(name)) is not None:
-            values[field] = str(value)
-    return values
+def fill(spec: JobSpec) -> Values:
+    return _write(spec, FIELDS) | {
+        "inputs": "\n".join(item.path for item in spec.inputs if not item.unpack),
+        "inputs.unpack": "\n".join(item.path for item in spec.inputs if item.unpack),
+    }
 
 
-def _finding(problem: Mapping[str, Any]) -> Finding:
-    path = ".".join(map(str, problem["loc"]))
-    field = path if path in PLAIN_FIELDS else problem["loc"][0]
-    return Finding(severity="error", message=explain(problem), field=field)
+def read_overrides(values: Mapping[str, str]) -> Resources | None:
+    own = {
+        name.removeprefix(OVERRIDE): v for name, v in values.items() if name.startswith(OVERRIDE)
+    }
+    try:
+        data = _read(own, _RESOURCES)
+        return validated(Resources, data) if data else None
+    except Blocked as blocked:
+        findings = map(_beside_its_field, blocked.findings)
+        raise Blocked(
+            [_moved(finding, f"{OVERRIDE}{finding.field}") for finding in findings]
+        ) from None
+
+
+def fill_overrides(overrides: Resources) -> Values:
+    return {OVERRIDE + name: value for name, value in _write(overrides, _RESOURCES).items()}
+
+
+def read_arguments(text: str) -> list[str]:
+    try:
+        return shlex.split(text.replace("\0", ""))
+    except ValueError:
+        raise Blocked([error("A quotation mark is never closed.", "arguments")]) from None
+
+
+def _read(values: Mapping[str, str], fields: Mapping[str, Codec]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    problems = []
+    for field, (read, _) in fields.items():
+        if values.get(field, "").strip():
+            group, _dot, name = field.rpartition(".")
+            try:
+                (data.setdefault(group, {}) if group else data)[name] = read(values[field])
+            except ValueError as problem:
+                problems.append(error(str(problem), field))
+    if problems:
+        raise Blocked(problems)
+    if data.get("gpus", {}).get("model") == "any":
+        data["gpus"]["model"] = None
+    return data
+
+
+def _write(model: Resources, fields: Mapping[str, Codec]) -> Values:
+    data, values = model.model_dump(mode="json"), {}
+    for field, (_, write) in fields.items():
+        group, _dot, name = field.rpartition(".")
+        if value := ((data[group] or {}) if group else data).get(name):
+            values[field] = write(value)
+    return ({"gpus.model": "any"} if model.gpus else {}) | values
+
+
+def _beside_its_field(finding: Finding) -> Finding:
+    """A problem deep in a list, or with a whole group, goes to the field that is shown for it."""
+    path = f"{finding.field}."
+    fields = (name for name in FIELDS if path.startswith(f"{name}.") or name.startswith(path))
+    return _moved(finding, next(fields, path.partition(".")[0]))
+
+
+def _moved(finding: Finding, field: str) -> Finding:
+    fixes = tuple(fix.model_copy(update={"field": field}) for fix in finding.fixes)
+    return finding.model_copy(update={"field": field, "fixes": fixes})

@@ -9,7 +9,9 @@ from pydantic import BaseModel, model_validator
 
 from app.accounts.access import Caller
 from app.clusters import connections
+from app.clusters.links import MemberLinks
 from app.clusters.profiles import Sites
+from app.composer import importing
 from app.jobs import drafts, records
 from app.jobs.desk import JobDesk
 from app.jobs.models import Job
@@ -17,7 +19,8 @@ from app.jobs.output import Changed, Ended, JobOutput, Stream, TaskView, Written
 from app.schedulers.reports import State
 from app.spec.findings import Finding
 from app.spec.job import JobSpec
-from app.spec.values import Value
+from app.spec.resources import Resources
+from app.spec.values import Line, Text, Value
 from app.web.forms import LARGEST_ID, Id, Offset
 from app.web.listing import Listing
 from app.web.services import Db
@@ -29,11 +32,19 @@ class JobIn(Value):
     cluster: str
     spec: JobSpec | None = None
     script: str | None = None
+    path: Line | None = None  # Of a script on the cluster.
+
+    # For a script.
+    folder: Line | None = None
+    arguments: list[Text] = []
+    overrides: Resources | None = None
 
     @model_validator(mode="after")
-    def _one_of_the_two(self) -> Self:
-        if (self.spec is None) == (self.script is None):
-            raise ValueError("Give either `spec` or `script`.")
+    def _one_kind(self) -> Self:
+        if [self.spec, self.script, self.path].count(None) != 2:
+            raise ValueError("Give one of `spec`, `script` and `path`.")
+        if self.spec and (self.folder or self.arguments or self.overrides):
+            raise ValueError("`folder`, `arguments` and `overrides` are for scripts.")
         return self
 
 
@@ -60,6 +71,11 @@ class JobOut(BaseModel):
 class JobDetail(JobOut):
     script: str
     spec: dict[str, object] | None
+    commit: str | None
+    had_changes: bool | None
+    code_copy: str | None
+    results: str | None
+    results_saved: dict[str, int]
 
 
 class Submitted(JobOut):
@@ -71,6 +87,7 @@ async def submit_job(
     caller: Caller,
     db: Db,
     desk: JobDesk,
+    links: MemberLinks,
     sites: Sites,
     body: JobIn,
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
@@ -80,7 +97,11 @@ async def submit_job(
     if body.spec:
         draft = drafts.from_spec(sites, seat, body.spec)
     else:
-        draft = drafts.from_script(sites, seat, body.script or "")
+        script, folder = body.script or "", None
+        if body.path:
+            script, folder = await importing.fetch(links, sites, seat, body.path)
+        folder = body.folder or folder
+        draft = drafts.from_script(sites, seat, script, folder, body.arguments, body.overrides)
     job = await desk.submit(caller, draft, idempotency_key or None)
     notices = [Finding(severity="info", message=job.notice)] if job.notice else []
     return Submitted.of(job, seat.cluster.name, findings=[*draft.findings, *notices])
@@ -106,13 +127,20 @@ async def get_job(caller: Caller, db: Db, job_id: Id) -> JobDetail:
     """One job, with its script as submitted."""
     own = await db.read(records.own_job, caller, job_id)
     source = await db.read(records.source_of, own.job)
-    return JobDetail.of(own.job, own.seat.cluster.name, script=source.script, spec=source.spec)
+    return JobDetail.of(
+        own.job,
+        own.seat.cluster.name,
+        **source.model_dump(exclude={"id"}),
+        results_saved=await db.read(records.results_saved, own.job),
+    )
 
 
 @router.post("/{job_id}/cancel")
-async def cancel_job(caller: Caller, db: Db, desk: JobDesk, job_id: Id) -> JobDetail:
-    """Ask the scheduler to end the job. The state follows once it has."""
-    await desk.cancel(caller, job_id)
+async def cancel_job(
+    caller: Caller, db: Db, desk: JobDesk, job_id: Id, now: bool = False
+) -> JobDetail:
+    """Ask for the job's end. With `now`, it gets no time to save its results."""
+    await desk.cancel(caller, job_id, at_once=now)
     return await get_job(caller, db, job_id)
 
 

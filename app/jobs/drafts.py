@@ -1,55 +1,152 @@
 """A job that is ready to submit: its exact script, and what checking it turned up."""
 
+import contextlib
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
-from app.schedulers.base import Plan
-from app.spec.findings import Finding
+from app.schedulers.base import Batch, Imported, Plan
+from app.spec.checks import composed, resources, shell_text
+from app.spec.findings import Blocked, Finding, info
 from app.spec.job import JobSpec
+from app.spec.resources import Resources
+from app.spec.shell import VARIABLE
+from app.spec.site import Target
 from app.spec.values import LONGEST_SCRIPT
+
+# What editors and web pages do to a script, and schedulers refuse.
+_DASH = "[\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}]"
+_MENDS = (
+    (r"\A\ufeff", "", "Removed the byte-order mark at the start."),
+    (r"\r\n", "\n", "Changed Windows line ends to Unix ones."),
+    (r"\A\s+(?=#!)", "", "Removed the blank space before #!, which must come first."),
+    (r"\A(?!#!)", "#!/bin/bash\n", "Added #!/bin/bash as the first line."),
+)
+
+
+@dataclass(frozen=True)
+class Need:
+    """A path that the job would fail without."""
+
+    field: str
+    path: str
+    use: Literal["enter", "read", "copy", "unpack"]
 
 
 @dataclass(frozen=True)
 class Draft:
     seat: Seat
-    script: str
+    target: Target
+    batch: Batch
     plan: Plan
     findings: list[Finding]
+    needs: Sequence[Need] = ()
     spec: JobSpec | None = None
+    overrides: Resources | None = None
+
+    @property
+    def script(self) -> str:
+        return self.batch.script
 
 
 def from_spec(profiles: Profiles, seat: Seat, spec: JobSpec) -> Draft:
     scheduler = profiles.scheduler(seat.cluster)
     target = profiles.target(seat.cluster, seat.connection)
-    script = scheduler.write_script(spec, target)
-    plan = scheduler.plan(script, target)
-    return Draft(seat, script, plan, [*scheduler.check(spec, target), *plan.findings], spec)
+    needs = list(_needs(spec, target))
+    # Submitted from its working directory, as a member would, so that relative logs land there.
+    folder = next((need.path for need in needs if need.field == "workdir"), "~")
+    batch = Batch(script=_within_limit(scheduler.write_script(spec, target)), folder=folder)
+    plan = scheduler.plan(batch, target)
+    findings = [*scheduler.check(spec, target), *composed.check(spec, target)]
+    if spec.directives:
+        about_directives = {"field": "directives", "line": None, "fixes": ()}
+        findings += [finding.model_copy(update=about_directives) for finding in plan.findings]
+    return Draft(seat, target, batch, plan, findings, needs, spec)
 
 
-def from_script(profiles: Profiles, seat: Seat, script: str) -> Draft:
-    script, findings = mend(script)
+def from_script(
+    profiles: Profiles,
+    seat: Seat,
+    script: str,
+    folder: str | None = None,
+    arguments: Sequence[str] = (),
+    overrides: Resources | None = None,
+) -> Draft:
+    scheduler = profiles.scheduler(seat.cluster)
     target = profiles.target(seat.cluster, seat.connection)
-    plan = profiles.scheduler(seat.cluster).plan(script, target)
-    return Draft(seat, script, plan, [*findings, *plan.findings])
+    script, findings = mend(script)
+    options = scheduler.overrides(overrides, script, target) if overrides else []
+    folder = target.expand(folder or "~")
+    batch = Batch(script=script, folder=folder, arguments=list(arguments), options=options)
+    plan = scheduler.plan(batch, target)
+    findings += plan.findings
+    with contextlib.suppress(Blocked):  # A script that no spec can hold may still be fine.
+        findings += _check_script(scheduler.import_script(script, target, options), script, target)
+    needs = [Need("folder", folder, "enter")] if target.home else []
+    return Draft(seat, target, batch, plan, list(dict.fromkeys(findings)), needs, None, overrides)
 
 
 def mend(script: str) -> tuple[str, list[Finding]]:
-    """Undo what editors do to a script and schedulers refuse, saying so."""
-    if len(script.encode()) > LONGEST_SCRIPT:
-        raise Invalid("The script is over 1 MB. Keep data in files of its own.", field="script")
-    if not script.strip() or "\0" in script:
+    if not _within_limit(script).strip() or "\0" in script:
         raise Invalid("That is not a script: it is empty, or not plain text.", field="script")
     findings = []
-    for pattern, replacement, note in (
-        (r"\A\ufeff", "", "Removed the byte-order mark at the start."),
-        (r"\r\n", "\n", "Changed Windows line ends to Unix ones."),
-        (r"\A\s+(?=#!)", "", "Removed the blank space before #!, which must come first."),
-        (r"\A(?!#!)", "#!/bin/bash\n", "Added #!/bin/bash as the first line."),
-    ):
+    for pattern, replacement, note in _MENDS:
         script, count = re.subn(pattern, replacement, script)
         if count:
-            findings.append(Finding(severity="info", message=note))
-    return script, findings
+            findings.append(info(note, "script"))
+    mended = re.sub(r"(?m)^#SBATCH.*", lambda line: plain_dashes(line[0]), script)
+    if mended != script:
+        findings.append(info("Changed typographic dashes and spaces in directives.", "script"))
+    return mended, findings
+
+
+def plain_dashes(options: str) -> str:
+    """Undo what word processors do to `--long` and `-s`."""
+    options = options.replace("\N{NO-BREAK SPACE}", " ")
+    options = re.sub(rf"(?<=\s)(-?{_DASH}{{1,2}}-?)(?=[a-z][a-z-]+)", "--", options)
+    return re.sub(rf"(?<=\s){_DASH}(?=[A-Za-z])", "-", options)
+
+
+def _within_limit(script: str) -> str:
+    if len(script.encode()) > LONGEST_SCRIPT:
+        raise Invalid("The script is over 1 MB. Keep data in files of its own.", field="script")
+    return script
+
+
+def _check_script(imported: Imported, script: str, target: Target) -> Iterator[Finding]:
+    yield from imported.findings
+    for finding in resources.check(imported.spec, target):
+        line = imported.lines.get((finding.field or "").partition(".")[0]) or None
+        yield finding.model_copy(update={"field": "script", "line": line, "fixes": ()})
+    text = shell_text.ShellText(script, "script")
+    yield from shell_text.check(text, imported.spec, target, composed=False)
+    yield from shell_text.check_script(text, script)
+
+
+def _needs(spec: JobSpec, target: Target) -> Iterator[Need]:
+    container = spec.container
+    wanted = [Need("workdir", spec.workdir, "enter")] if spec.workdir else []
+    wanted += [
+        Need("inputs", item.path, "unpack" if item.unpack else "copy") for item in spec.inputs
+    ]
+    if container and not container.is_remote:
+        wanted.append(
+            Need("container.image", container.image, "unpack" if container.is_tarred else "read")
+        )
+    if spec.venv and not container:
+        wanted.append(Need("venv", spec.venv, "read"))
+
+    set_by_job = (
+        {*spec.env, *(p.name for p in spec.sweep.parameters())} if spec.sweep else {*spec.env}
+    )
+    for need in wanted if target.home else ():
+        typed = need.path if need.field == "workdir" else spec.from_workdir(need.path)
+        path = target.expand(typed)
+        # A variable that only the job knows makes a path that cannot be checked from here.
+        names = {match[1] or match[2] for match in VARIABLE.finditer(typed)}
+        if not VARIABLE.search(path) and not names & set_by_job:
+            yield Need(need.field, path, need.use)

@@ -31,6 +31,7 @@ class Job(Row, table=True):
     stdout: str
     stderr: str
     array: str | None = None
+    results: str | None = None  # The folder that holds a folder of results for each task.
 
     # Scheduler ids wrap, so the id counts only together with the first submit time.
     scheduler_id: str | None = None
@@ -72,6 +73,14 @@ class Source(Row, table=True):
     job_id: int = Field(foreign_key="job.id", unique=True, ondelete="CASCADE")
     script: str
     spec: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    # The rest of the `Batch`, and for a plain script the overrides as they were asked for.
+    handover: dict[str, Any] = Field(sa_type=JSON)
+    overrides: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+
+    # The working directory at submission.
+    commit: str | None = None
+    had_changes: bool | None = None
+    code_copy: str | None = None
 
 
 class Run(Row, table=True):
@@ -91,6 +100,7 @@ class Run(Row, table=True):
     started_at: datetime | None = None
     ended_at: datetime | None = None
     time_limit: int | None = None
+    results: str | None = None  # "saved" at the end, or only "copied" before it.
 
     partition: str | None = None
     account: str | None = None

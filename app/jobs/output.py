@@ -38,6 +38,10 @@ class TaskView:
     run: Run | None
 
     @property
+    def has_started(self) -> bool:
+        return bool(self.run and self.run.started_at)
+
+    @property
     def is_over(self) -> bool:
         return self.own.job.is_over or bool(self.run and self.run.state.final)
 
@@ -106,7 +110,7 @@ class Output:
         try:
             first = await worker.read(path, offset)
         except RemoteFileMissing:
-            if view.is_over and view.run and view.run.started_at:
+            if view.is_over and view.has_started:
                 raise NotFound(f"The log is not there: {path}") from None
             return Response(media_type=_PLAIN_TEXT)
         return StreamingResponse(read_on(worker, path, first), media_type=_PLAIN_TEXT)
@@ -124,20 +128,26 @@ class Output:
         finished = asyncio.Event()
         readers: dict[Stream, asyncio.Task[None]] = {}
 
+        def view_again(session: Session) -> TaskView:
+            task = None if view.task == NO_TASK else view.task
+            return view_task(session, person, view.own.job.id, task)
+
         async def read(stream: Stream, view: TaskView, path: str | None) -> None:
             problem = None
             try:
                 async for piece in self._pieces(view, path, offsets[stream], finished, most_behind):
                     await events.put(Written(stream, piece))
+            except RemoteFileMissing:
+                if (await self._db.read(view_again)).has_started:
+                    problem = f"The log is not there: {path}"
             except BatchdeckError as error:
                 problem = error.message
             await events.put(Ended(stream, problem))
 
         async def follow_job() -> None:
-            task = None if view.task == NO_TASK else view.task
             with contextlib.suppress(NotFound):
                 async for version in self._changes.follow(person.id):
-                    current = await self._db.read(view_task, person, view.own.job.id, task)
+                    current = await self._db.read(view_again)
                     await events.put(Changed(version, current.own.job))
                     if current.is_over:
                         finished.set()

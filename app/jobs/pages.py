@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.accounts.access import Viewer
@@ -13,7 +13,6 @@ from app.jobs import records
 from app.jobs.desk import JobDesk
 from app.jobs.output import Changed, Ended, JobOutput, Stream, TaskView, Written, view_task
 from app.schedulers.reports import FINAL_STATES, State
-from app.spec.quantities import size_in_words
 from app.web.changes import changed_event
 from app.web.forms import LARGEST_ID, Id, Offset
 from app.web.rendering import redirect, render
@@ -75,14 +74,16 @@ async def show(request: Request, view: Task, db: Db, output: JobOutput) -> Respo
         run=view.run,
         source=await db.read(records.source_of, job),
         logs={stream: output.path(view, stream) for stream in streams},
-        size_in_words=size_in_words,
+        results_saved=await db.read(records.results_saved, job),
         now=now(),
     )
 
 
 @router.post("/jobs/{job_id}/cancel")
-async def cancel(viewer: Viewer, desk: JobDesk, job_id: Id) -> Response:
-    await desk.cancel(viewer, job_id)
+async def cancel(
+    viewer: Viewer, desk: JobDesk, job_id: Id, at_once: Annotated[bool, Form()] = False
+) -> Response:
+    await desk.cancel(viewer, job_id, at_once=at_once)
     return redirect(f"/jobs/{job_id}")
 
 

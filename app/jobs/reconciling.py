@@ -140,6 +140,8 @@ def _absorb(one: Tracked, current: list[Report], past: list[Report], marks: Mark
         for name in _COPIED:
             if getattr(run, name) != getattr(report, name):
                 setattr(run, name, getattr(report, name))
+        if job.results:
+            run.results = marks.results(job, run.task) or run.results
         if run.state is State.FAILED:
             # Accounting drops 128 from exit codes, so the script's own record is the better one.
             run.exit_code = marks.exit_code(job, run.task) or run.exit_code

@@ -3,14 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session, col, select
+from sqlalchemy import JSON
+from sqlmodel import Session, col, func, select
 
 from app.accounts.models import Person
 from app.clusters.connections import NotConnected, Seat
 from app.clusters.models import Cluster, Connection
 from app.errors import NotFound
 from app.jobs.models import Job, Run, Source
-from app.schedulers.reports import State
+from app.schedulers.reports import FINAL_STATES, State
 
 PAGE = 50
 
@@ -60,6 +61,30 @@ def list_jobs(
 
 def source_of(session: Session, job: Job) -> Source:
     return session.exec(select(Source).where(Source.job_id == job.id)).one()
+
+
+def latest_source(
+    session: Session, person: Person, cluster_id: int | None
+) -> tuple[Source, str] | None:
+    """The member's last composed job, there or anywhere, with its cluster's name."""
+    query = select(Source, Cluster.name).select_from(Job).join(Source).join(Cluster)
+    query = query.where(Job.owner_id == person.id, col(Source.spec) != JSON.NULL)
+    if cluster_id:
+        query = query.where(Job.cluster_id == cluster_id)
+    return session.exec(query.order_by(col(Job.id).desc())).first()
+
+
+def results_saved(session: Session, job: Job) -> dict[str, int]:
+    """How many of the tasks that ran and ended were "saved", only "copied" earlier, or "lost"."""
+    if not job.results:
+        return {}
+    ended = (
+        Run.job_id == job.id,
+        col(Run.state).in_(FINAL_STATES),
+        col(Run.started_at).is_not(None),
+    )
+    query = select(Run.results, func.count()).where(*ended).group_by(col(Run.results))
+    return {word or "lost": count for word, count in session.exec(query)}
 
 
 def latest_run(session: Session, job: Job, task: int) -> Run | None:

@@ -9,52 +9,67 @@ import asyncio
 import contextlib
 import posixpath
 import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlmodel import Session, select
 
+from app.accounts import job_secrets
 from app.accounts.models import Person
 from app.clusters.connections import Seat
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.db import Database, now
 from app.errors import Conflict, Invalid
-from app.jobs import records
-from app.jobs.drafts import Draft
+from app.jobs import code, records
+from app.jobs.drafts import Draft, Need
 from app.jobs.models import Job, Source
 from app.remote.client import Worker
-from app.remote.commands import NotSent
+from app.remote.commands import NotSent, Parcel
 from app.remote.errors import RemoteError, Unreachable
-from app.schedulers.base import LogOwner
+from app.schedulers.base import Batch, LogOwner
 from app.schedulers.reports import Accepted, Refused, State
 from app.spec.arrays import parse_tasks
+from app.spec.body.setting_up import SNAPSHOT_VARIABLE
 from app.spec.findings import Blocked, errors_in
+from app.spec.job import JobSpec
+from app.spec.site import Target
+from app.vault import Sealed, Vault
 
 # After a longer outage, a job that never arrived would take its owner by surprise.
 STILL_WANTED = timedelta(minutes=10)
 
 
 class Submissions:
-    def __init__(self, db: Database, links: Links, profiles: Profiles) -> None:
+    def __init__(self, db: Database, vault: Vault, links: Links, profiles: Profiles) -> None:
         self._db = db
+        self._vault = vault
         self._links = links
         self._profiles = profiles
         self._under_way: dict[str, asyncio.Event] = {}  # By marker.
+        self._next_turn: dict[int, float] = {}  # By connection.
 
     async def submit(self, person: Person, draft: Draft, idempotency_key: str | None) -> Job:
         """The job, which is still `submitting` if the answer was lost. A refusal leaves none."""
-        if errors_in(draft.findings):
-            raise Blocked(draft.findings)
         if earlier := await self._earlier(person, draft, idempotency_key):
             return earlier
+        if errors_in(draft.findings):
+            raise Blocked(draft.findings)
         worker = await self._links.of(draft.seat.usable()).worker()
-
+        files = await self._secret_files(person.id, draft.spec, draft.target)
         marker = secrets.token_hex(10)
+        if draft.spec and draft.spec.snapshot:
+            env = {SNAPSHOT_VARIABLE: await code.take_copy(worker, draft, marker)}
+            draft = replace(draft, batch=draft.batch.model_copy(update={"env": env}))
+        await self._wait_for_turn(draft)
+
         self._under_way[marker] = asyncio.Event()
         try:
             job = await self._db.write(_record, person, draft, marker, idempotency_key)
             if job:
-                return await self._see_through(worker, draft, job)
+                return await self._see_through(worker, draft, job, files)
         finally:
             self._under_way.pop(marker).set()
         return await self.submit(person, draft, idempotency_key)  # Its twin got in first.
@@ -68,11 +83,33 @@ class Submissions:
             return
         if not (source := await self._db.read(_source_if_unsettled, job)):
             return
+        batch = Batch(script=source.script, **source.handover)
+        spec = JobSpec.model_validate(source.spec) if source.spec else None
         wanted = now() - job.created_at < STILL_WANTED
+        files = {}
+        with contextlib.suppress(Invalid, Sealed):  # The job's log will name a missing secret.
+            target = self._profiles.target(seat.cluster, seat.connection)
+            files = await self._secret_files(job.owner_id, spec, target)
         # An error here says nothing about the first attempt.
         with contextlib.suppress(RemoteError):
-            if outcome := await self._send(worker, seat, job, source.script, wanted):
+            if outcome := await self._send(worker, seat, job, batch, files, (), wanted):
                 await self._db.write(_record_outcome, job.id, outcome)
+
+    async def _secret_files(
+        self, owner: int, spec: JobSpec | None, target: Target
+    ) -> dict[str, str]:
+        if not spec or not spec.secrets:
+            return {}
+        values = await self._db.read(job_secrets.reveal, self._vault, owner, spec.secrets)
+        return {target.folder("secrets", name): value for name, value in values.items()}
+
+    async def _wait_for_turn(self, draft: Draft) -> None:
+        """Some sites ask for a pause between a user's submissions."""
+        if pause := draft.target.profile.submit_pause:
+            connection = draft.seat.usable()
+            turn = max(self._next_turn.get(connection.id, 0), time.monotonic())
+            self._next_turn[connection.id] = turn + pause
+            await asyncio.sleep(turn - time.monotonic())
 
     async def _earlier(self, person: Person, draft: Draft, key: str | None) -> Job | None:
         while key and (job := await self._db.read(_twin, person, draft, key)):
@@ -81,24 +118,33 @@ class Submissions:
             await self._under_way[job.marker].wait()
         return None
 
-    async def _see_through(self, worker: Worker, draft: Draft, job: Job) -> Job:
+    async def _see_through(
+        self, worker: Worker, draft: Draft, job: Job, files: dict[str, str]
+    ) -> Job:
         try:
-            outcome = await self._send(worker, draft.seat, job, draft.script, wanted=True)
+            outcome = await self._send(worker, draft.seat, job, draft.batch, files, draft.needs)
         except Unreachable:
             outcome = None
         except RemoteError as error:
-            outcome = Refused(f"The job's folders could not be made. {error.message}.")
+            outcome = Refused(f"The job's folder could not be made. {error.message}.")
         if isinstance(outcome, Refused):
             await self._db.write(_erase, job.id)
             raise Invalid(outcome.message, field=outcome.field)
         return await self._db.write(_record_outcome, job.id, outcome) if outcome else job
 
     async def _send(
-        self, worker: Worker, seat: Seat, job: Job, script: str, wanted: bool
+        self,
+        worker: Worker,
+        seat: Seat,
+        job: Job,
+        batch: Batch,
+        files: dict[str, str],
+        needs: Sequence[Need],
+        wanted: bool = True,
     ) -> Accepted | Refused | None:
         scheduler = self._profiles.scheduler(seat.cluster)
         target = self._profiles.target(seat.cluster, seat.connection)
-        folders = {target.folder(name): 0o700 for name in ("", "jobs", "marks", "logs")}
+        folders = {target.folder(name): 0o700 for name in ("marks", "logs", "secrets")}
         for pattern in (job.stdout, job.stderr):
             owner = LogOwner(job.unix_user, job.name)
             # Slurm accepts a job whose log has no folder, and then fails it without a word.
@@ -106,18 +152,23 @@ class Submissions:
                 folders.setdefault(log_folder, 0o777)
 
         folder = target.folder("jobs", job.marker)
-        command = scheduler.submit(script, f"{folder}/job.sh", job.marker, target)
-        receipt = await worker.submit(folder, script, folders, command if wanted else None)
+        parcel = Parcel(folder, batch.script, folders, files, [need.path for need in needs])
+        command = scheduler.submit(batch, f"{folder}/job.sh", job.marker, target)
+        receipt = await worker.submit(parcel, command if wanted else None)
         if isinstance(receipt, NotSent):
-            return Refused(f"The job was not submitted. {receipt.reason}")
+            field = next((n.field for n in needs if receipt.reason.startswith(f"{n.path}:")), None)
+            return Refused(f"The job was not submitted. {receipt.reason.rstrip('.')}.", field)
         return scheduler.read_submission(receipt) if receipt else None
 
 
 def _twin(session: Session, person: Person, draft: Draft, key: str) -> Job | None:
     query = select(Job).where(Job.owner_id == person.id, Job.idempotency_key == key)
     if job := session.exec(query).first():
-        same_script = records.source_of(session, job).script == draft.script
-        if not same_script or job.cluster_id != draft.seat.cluster.id:
+        source = records.source_of(session, job)
+        earlier = Batch(script=source.script, **source.handover | {"env": draft.batch.env})
+        # A spec may render differently once more is known of the cluster.
+        same = source.spec == draft.spec.stored() if draft.spec else earlier == draft.batch
+        if not same or job.cluster_id != draft.seat.cluster.id:
             raise Conflict(f"That Idempotency-Key belongs to job {job.id}, which differs.")
     return job
 
@@ -127,7 +178,7 @@ def _record(
 ) -> Job | None:
     if key and _twin(session, person, draft, key):
         return None
-    plan = draft.plan
+    plan, spec = draft.plan, draft.spec
     job = Job(
         owner_id=person.id,
         cluster_id=draft.seat.cluster.id,
@@ -138,12 +189,23 @@ def _record(
         stdout=plan.stdout,
         stderr=plan.stderr,
         array=plan.array,
+        results=draft.target.expand(spec.from_workdir(spec.results.to))
+        if spec and spec.results
+        else None,
         tasks={State.SUBMITTING: len(parse_tasks(plan.array)) or 1},
     )
     session.add(job)
     session.flush()
-    spec = draft.spec.stored() if draft.spec else None
-    session.add(Source(job_id=job.id, script=draft.script, spec=spec))
+    overrides = draft.overrides
+    source = Source(
+        job_id=job.id,
+        script=draft.script,
+        spec=spec.stored() if spec else None,
+        handover=draft.batch.model_dump(exclude={"script"}, exclude_defaults=True),
+        overrides=overrides.model_dump(mode="json", exclude_defaults=True) if overrides else None,
+        code_copy=draft.batch.env.get(SNAPSHOT_VARIABLE),
+    )
+    session.add(source)
     return job
 
 

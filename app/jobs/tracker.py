@@ -19,7 +19,7 @@ from app.jobs.pace import Pace
 from app.jobs.reconciling import Answers, Tracked
 from app.jobs.submission import Submissions
 from app.remote.client import Worker
-from app.remote.errors import RemoteError, Unreachable
+from app.remote.errors import RemoteError, RemoteFileMissing, Unreachable
 from app.schedulers.base import Query
 from app.schedulers.reports import Report, State
 from app.web.changes import Changes
@@ -49,7 +49,6 @@ class Tracker:
         self._has_work.set()
 
     async def run(self) -> None:
-        """Until the member disconnects."""
         with contextlib.suppress(NotConnected):
             while True:
                 await self._has_work.wait()
@@ -104,44 +103,47 @@ class Tracker:
         queue = await self._ask(worker, self._profiles.scheduler(seat.cluster).queue(target))
         listed = reconciling.index(queue)
         with_gaps = [one for one in tracked if one.has_gaps(listed)]
-        answers = Answers(
-            queue,
-            history=await self._look_up(worker, seat, with_gaps),
-            looked_up=frozenset(one.job.id for one in with_gaps),
-            marks=Marks(self._marks),
-        )
-        tracked = await self._db.write(_apply, seat, {one.job.id for one in tracked}, answers)
+        history, looked_up, problem = await self._look_up(worker, seat, with_gaps)
+        # Read after the answers, so that a job that they call ended has left all its marks.
+        marks = Marks(await worker.names_in(target.folder("marks")))
+        answers = Answers(queue, history, frozenset(one.job.id for one in looked_up), marks)
+        asked_about = {one.job.id for one in tracked}
+        tracked = await self._db.write(_apply, seat, asked_about, answers, problem)
 
         spent = [
             target.folder("marks", name)
             for one in tracked
             for task, run in one.latest_runs().items()
             if run.state.final
-            for name in answers.marks.names(one.job, task)
+            for name in marks.names(one.job, task)
         ]
         if spent:
             await worker.remove(spent)
         return tracked
 
-    async def _look_up(self, worker: Worker, seat: Seat, wanted: list[Tracked]) -> list[Report]:
+    async def _look_up(
+        self, worker: Worker, seat: Seat, wanted: list[Tracked]
+    ) -> tuple[list[Report], list[Tracked], str | None]:
+        """What accounting says, the jobs about which it has had its say, and its complaint."""
         scheduler = self._profiles.scheduler(seat.cluster)
         target = self._profiles.target(seat.cluster, seat.connection)
-        ids = [one.job.scheduler_id for one in wanted if one.job.scheduler_id]
-        queries = [scheduler.history(target, ids[:IDS_PER_QUERY])] if ids else []
-        if unsure := [one.job.created_at for one in wanted if not one.job.scheduler_id]:
-            queries.append(scheduler.recent(target, min(unsure)))
-        reports = []
-        for query in queries:
-            with contextlib.suppress(RemoteError):  # Some clusters keep no accounts.
-                reports += await self._ask(worker, query)
-        return reports
+        wanted = wanted[:IDS_PER_QUERY]
+        reports: list[Report] = []
+        try:
+            if ids := [one.job.scheduler_id for one in wanted if one.job.scheduler_id]:
+                reports += await self._ask(worker, scheduler.history(target, ids))
+            if unsure := [one.job.created_at for one in wanted if not one.job.scheduler_id]:
+                reports += await self._ask(worker, scheduler.recent(target, min(unsure)))
+        except RemoteError as error:
+            if not isinstance(error, RemoteFileMissing) and not scheduler.keeps_no_history(
+                error.message
+            ):
+                return reports, [], error.message[:300]
+        return reports, wanted, None
 
     async def _ask(self, worker: Worker, query: Query[T]) -> T:
         self._commands += 1
-        result = await worker.run(query.command)
-        if not result.ok:
-            raise RemoteError(result.complaint)
-        return await asyncio.to_thread(query.read, result.stdout)
+        return await asyncio.to_thread(query.read, await worker.output_of(query.command))
 
     async def _watch_marks(self) -> None:
         while True:
@@ -150,7 +152,7 @@ class Tracker:
                 seat = await self._db.read(connections.seat_of, self._link.connection_id)
                 folder = self._profiles.target(seat.cluster, seat.connection).folder("marks")
                 while True:
-                    self._marks = await worker.watch(folder, [], self._marks)
+                    self._marks = await worker.watch(folder, self._marks)
                     self.pace.hint()
             except Unreachable:
                 self.pace.hint()
@@ -176,9 +178,11 @@ def _about_to_change(one: Tracked, marks: Marks) -> bool:
     return False
 
 
-def _apply(session: Session, seat: Seat, asked_about: set[int], answers: Answers) -> list[Tracked]:
+def _apply(
+    session: Session, seat: Seat, asked_about: set[int], answers: Answers, problem: str | None
+) -> list[Tracked]:
     assert seat.connection
-    _record_check(session, seat.connection.id, None)
+    _record_check(session, seat.connection.id, problem)
     return reconciling.reconcile(session, seat.connection, asked_about, answers)
 
 

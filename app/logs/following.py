@@ -43,16 +43,22 @@ class Followers:
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         behind, shown = False, offset
         while True:
+            last_try = finished.is_set() and not link.is_open
             try:
-                worker = await link.ready()
+                # For a finished file, a reason is of more use than a wait.
+                worker = await (link.worker() if last_try else link.ready())
                 chunk = await (
                     worker.read(path, offset)
                     if behind
                     else self._next(worker, path, offset, finished)
                 )
             except Unreachable:
+                if last_try:
+                    raise
                 continue
             except RemoteFileMissing:
+                if finished.is_set():
+                    raise
                 behind = False
                 continue
 
@@ -101,8 +107,5 @@ class Followers:
 
 async def _last_look(worker: Worker, path: str, offset: int) -> Chunk | None:
     """The worker looks at a quiet file only now and then, so silence alone proves nothing."""
-    try:
-        chunk = await worker.read(path, offset)
-    except RemoteFileMissing:
-        return None
+    chunk = await worker.read(path, offset)
     return chunk if chunk.size != offset else None

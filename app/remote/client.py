@@ -5,13 +5,13 @@ import contextlib
 import itertools
 import json
 import struct
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import asyncssh
 
-from app.remote.commands import Command, NotSent, Result
+from app.remote.commands import Command, NotSent, Parcel, Result
 from app.remote.errors import RemoteError, RemoteFileMissing, Unreachable
 
 LENGTHS = struct.Struct(">II")
@@ -75,11 +75,16 @@ class Worker:
         header, _ = await self._ask("hello", variables=variables)
         return Identity(**header)
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command, stdin: str = "") -> Result:
         header, stdout = await self._ask(
-            "run", patience=command.timeout + PATIENCE, command=vars(command)
+            "run", stdin.encode(), patience=command.timeout + PATIENCE, command=vars(command)
         )
         return Result(stdout=stdout.decode(errors="replace"), **header)
+
+    async def output_of(self, command: Command) -> str:
+        if not (result := await self.run(command)).ok:
+            raise RemoteError(result.complaint)
+        return result.stdout
 
     async def read(self, path: str, offset: int = 0, length: int = PIECE) -> Chunk:
         """Up to one piece of a file. A negative offset counts from its end."""
@@ -115,26 +120,25 @@ class Worker:
     async def remove(self, paths: Sequence[str]) -> None:
         await self._ask("remove", paths=paths)
 
-    async def watch(self, folder: str, files: Sequence[str], seen: Collection[str]) -> set[str]:
-        """Wait for something unseen; return the folder's names and those files that exist."""
-        header, _ = await self._ask(
-            "watch", patience=None, folder=folder, files=files, seen=list(seen)
-        )
+    async def names_in(self, folder: str) -> set[str]:
+        header, _ = await self._ask("watch", folder=folder, seen=None)
         return set(header["present"])
 
-    async def submit(
-        self, folder: str, script: str, folders: Mapping[str, int], command: Command | None
-    ) -> Result | NotSent | None:
-        """Submit at most once, however often it is called. None means that the outcome is open.
+    async def watch(self, folder: str, seen: Collection[str]) -> set[str]:
+        """The folder's names, once there is one that is not among `seen`."""
+        header, _ = await self._ask("watch", patience=None, folder=folder, seen=list(seen))
+        return set(header["present"])
 
-        `folders` maps those that must exist first to their modes.
-        """
+    async def submit(self, parcel: Parcel, command: Command | None) -> Result | NotSent | None:
+        """Submit at most once, however often it is called. None means that the outcome is open."""
         header, _ = await self._ask(
             "submit",
-            script.encode(),
+            parcel.script.encode(),
             patience=PATIENCE + (command.timeout if command else 0),
-            folder=folder,
-            folders=folders,
+            folder=parcel.folder,
+            folders=parcel.folders,
+            files=parcel.files,
+            requires=parcel.requires,
             command=command and vars(command),
         )
         if (receipt := header["receipt"]) is None:

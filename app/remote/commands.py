@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+
+_TOOLS = Path(__file__).with_name("tools.py").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,23 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Parcel:
+    """A script for a job's own folder, and what must be in place before it is submitted."""
+
+    folder: str
+    script: str
+    folders: Mapping[str, int]  # To create, with their modes.
+    files: Mapping[str, str] = field(repr=False)  # To write, for the member's eyes alone.
+    requires: Sequence[str]
+
+
+@dataclass(frozen=True)
 class NotSent:
     """The receipt of a submission that certainly never reached the scheduler."""
 
     reason: str
+
+
+def tool(*arguments: str, timeout: float = 60) -> Command:
+    """A call of tools.py, which runs apart from the worker so that it can be stopped."""
+    return Command(["python3", "-ISc", _TOOLS, *arguments], timeout=timeout)

@@ -58,7 +58,8 @@ async def over_ssh(
     try:
         reader, writer, close_channel = await _launch(start)
     except (OSError, asyncssh.Error) as error:
-        raise Unreachable(f"The connection broke just after logging in: {error}") from error
+        cause = str(error) or "no answer in time"
+        raise Unreachable(f"The connection broke just after logging in ({cause}).") from error
     return Worker(reader, writer, close_channel if keep_connection else connection.close)
 
 
@@ -89,7 +90,8 @@ async def on_this_machine() -> Worker:
 
 async def _launch(start: Callable[[str], Awaitable[Channel]]) -> Channel:
     for command in _START_COMMANDS:
-        reader, writer, close = await start(command)
+        async with asyncio.timeout(START_DEADLINE):
+            reader, writer, close = await start(command)
         try:
             async with asyncio.timeout(START_DEADLINE):
                 printed = await _wait_until_ready(reader, writer)
@@ -99,7 +101,8 @@ async def _launch(start: Callable[[str], Awaitable[Channel]]) -> Channel:
                 f"Your shell was still starting after {START_DEADLINE:.0f} seconds. Something in "
                 "~/.bashrc (or your shell's own start-up file) waits for input or starts another "
                 "shell. Put it after a line that returns in non-interactive shells, such as "
-                "`[[ $- == *i* ]] || return`, and connect again."
+                "`[[ $- == *i* ]] || return`, and connect again. If you changed nothing there, "
+                "the cluster's file system may be stalling."
             ) from None
         if printed.endswith(_READY):
             writer.write(b"%d\n%s" % (len(_SOURCE), _SOURCE))

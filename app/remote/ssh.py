@@ -84,7 +84,8 @@ async def connect(
             raise UntrustedHostKey(host.name, client.untrusted_key, jump=host.is_jump) from error
         raise LoginRefused(f"{host.name}'s host key cannot be read: {error}") from error
     except (OSError, asyncssh.Error) as error:
-        if isinstance(error, asyncssh.PermissionDenied) or client.sent_secret or client.gave_up:
+        # Even a time-out counts once a person was needed: each retry might ring their phone.
+        if isinstance(error, asyncssh.PermissionDenied) or client.needed_person:
             raise LoginRefused(client.refusal()) from error
         raise _unreachable(host, error) from error
     if through:
@@ -151,16 +152,17 @@ class _Client(asyncssh.SSHClient):
         self._answered: list[Prompt] = []
         self._notices = ""
         self.untrusted_key: str | None = None
-        self.sent_secret = False
-        self.gave_up = False
+        self.needed_person = False
+        self._sent_password = False
+        self._gave_up = False
 
     def refusal(self) -> str:
         host = self._host
         if self._answered:
             return f"{host.name} did not accept your answer, or waited too long for it. Try again."
-        if self.sent_secret:
+        if self._sent_password:
             return f"{host.name} did not accept that user name and password."
-        if self.gave_up:
+        if self.needed_person:
             return f"{host.name} asks for a second factor or a password. Log in again to answer."
         if self._login.password:
             return f"{host.name} does not take passwords. Install Batchdeck's key yourself."
@@ -176,29 +178,36 @@ class _Client(asyncssh.SSHClient):
     def password_auth_requested(self) -> str | None:
         # One try only: repeated failures get the portal's address banned.
         password, self._password = self._password, None
-        self.sent_secret |= password is not None
+        if password is not None:
+            self.needed_person = self._sent_password = True
         return password
 
     def kbdint_auth_requested(self) -> str | None:
-        return None if self.gave_up else ""
+        if self._gave_up:
+            return None
+        self.needed_person = True
+        if self._login.ask:
+            self._deadline.reschedule(asyncio.get_running_loop().time() + ANSWER_DEADLINE)
+        return ""
 
     async def kbdint_challenge_received(
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
     ) -> Sequence[str] | None:
         self._notices = "\n".join(filter(None, (self._notices, name, instructions)))[-4000:]
         if not prompts:
+            # PAM closes with an empty round. One that comes first announces a push.
+            self._login.prompted |= not self._sent_password
             return []
         if self._login.password and len(prompts) == 1 and _PASSWORD_PROMPT.fullmatch(prompts[0][0]):
             password = self.password_auth_requested()
-            self.gave_up = password is None
+            self._gave_up = password is None
             return None if password is None else [password]
         if not self._login.ask or len(self._answered) >= 5:
-            self.gave_up = True
+            self._gave_up = True
             return None
 
         prompt = Prompt(self._notices, [Question(text, not echo) for text, echo in prompts])
         self._notices = ""
         self._answered.append(prompt)
-        self._login.prompted = self.sent_secret = True
-        self._deadline.reschedule(asyncio.get_running_loop().time() + ANSWER_DEADLINE)
+        self._login.prompted = True
         return await self._login.ask(prompt)

@@ -88,14 +88,14 @@ def collect(process: Any, timeout: float, limit: int) -> Tuple[bytes, bytes, Opt
     return bytes(output[process.stdout]), bytes(output[process.stderr]), cut
 
 
-def execute(command: Json, outlive: bool = False) -> Reply:
+def execute(command: Json, stdin: Any = subprocess.DEVNULL, outlive: bool = False) -> Reply:
     unwanted = re.compile(command["unset"])
     environment = {k: v for k, v in ENVIRONMENT.items() if not unwanted.fullmatch(k)}
     with subprocess.Popen(
         [word.encode() for word in command["argv"]],
         cwd=native(command["folder"]),
         env=dict(environment, **command["env"]),
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
@@ -115,7 +115,12 @@ def execute(command: Json, outlive: bool = False) -> Reply:
 
 
 def run(request: Request, command: Json) -> Reply:
-    return execute(command)
+    if not request.body:
+        return execute(command)
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(request.body)
+        stdin.seek(0)
+        return execute(command, stdin)
 
 
 # Files
@@ -197,12 +202,12 @@ def names_in(folder: str) -> Set[str]:
         return set()
 
 
-def watch(request: Request, folder: str, files: List[str], seen: List[str]) -> Reply:
-    """Wait for a name in `folder`, or one of `files`, that is not among `seen`."""
-    known = set(seen)
+def watch(request: Request, folder: str, seen: Optional[List[str]]) -> Reply:
+    """The names in `folder`, once there is one that is not among `seen`. Without that, at once."""
+    known = set(seen or ())
     for _ in request.polls(0.15):
-        present = names_in(folder) | {path for path in files if os.path.exists(native(path))}
-        if present - known:
+        present = names_in(folder)
+        if seen is None or present - known:
             return {"present": sorted(present)}, b""
     return {}, b""
 
@@ -211,7 +216,12 @@ def watch(request: Request, folder: str, files: List[str], seen: List[str]) -> R
 
 
 def submit(
-    request: Request, folder: str, folders: Dict[str, int], command: Optional[Json]
+    request: Request,
+    folder: str,
+    folders: Dict[str, int],
+    files: Dict[str, str],
+    requires: List[str],
+    command: Optional[Json],
 ) -> Reply:
     """Claim `folder`, and only then write the script and run the command, leaving a receipt.
 
@@ -219,8 +229,8 @@ def submit(
     Without a command, claiming just makes sure that a delayed request can never submit.
     """
     receipt_path = os.path.join(native(folder), b"receipt.json")
-    for path, mode in folders.items():
-        os.makedirs(native(path), mode, exist_ok=True)
+    for parent in (os.path.dirname(os.path.dirname(folder)), os.path.dirname(folder)):
+        os.makedirs(native(parent), 0o700, exist_ok=True)
     try:
         os.mkdir(native(folder), 0o700)
     except FileExistsError:
@@ -233,6 +243,12 @@ def submit(
     receipt: Json = {"not_sent": "It did not reach the cluster in time."}
     if command:
         try:
+            for path in requires:
+                os.stat(native(path))
+            for path, mode in folders.items():
+                os.makedirs(native(path), mode, exist_ok=True)
+            for path, text in files.items():
+                write_whole(native(path), text.encode())
             write_whole(os.path.join(native(folder), b"job.sh"), request.body)
             receipt, stdout = execute(command, outlive=True)
             receipt["stdout"] = stdout.decode("utf-8", "replace")

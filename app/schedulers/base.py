@@ -2,17 +2,20 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from app.remote.commands import Command, Result
-from app.schedulers.reports import Accepted, Refused, Report
+from app.schedulers.reports import Accepted, Estimate, Refused, Report
 from app.spec.body import write_body
+from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding
 from app.spec.job import JobSpec
+from app.spec.resources import Resources
 from app.spec.site import Target
+from app.spec.values import Text, Value
 
 T = TypeVar("T")
 
@@ -23,6 +26,35 @@ class Query(Generic[T]):
 
     command: Command
     read: Callable[[str], T]
+
+
+class Batch(Value):
+    """A script, and how it is handed to the scheduler."""
+
+    script: str
+    folder: str = "~"
+    arguments: list[Text] = []
+    options: list[str] = []  # Directives for the command line, where they override the script's.
+    env: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Imported:
+    spec: JobSpec
+    findings: Sequence[Finding]  # About the script.
+    notes: Sequence[Finding]  # About how the spec differs from it.
+    lines: Mapping[str, int] = field(default_factory=dict)  # Where each field came from.
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    """A submit command as someone typed it: a script's name, or else the command to run."""
+
+    directives: list[str]
+    command: str = ""
+    path: str | None = None
+    arguments: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +86,7 @@ class Scheduler(ABC):
     def write_script(self, spec: JobSpec, target: Target) -> str:
         # No login shell: there `exit` runs ~/.bash_logout, whose failure replaces the exit code.
         header = "\n".join(["#!/bin/bash", *self.directives(spec, target)])
-        return f"{header}\n\n{write_body(spec, target.profile, self.run_id(spec))}"
+        return f"{header}\n\n{write_body(spec, target, self.dialect(spec))}"
 
     @abstractmethod
     def check(self, spec: JobSpec, target: Target) -> list[Finding]:
@@ -64,20 +96,42 @@ class Scheduler(ABC):
     def directives(self, spec: JobSpec, target: Target) -> list[str]: ...
 
     @abstractmethod
-    def run_id(self, spec: JobSpec) -> str:
-        """Shell text that gives ID in a running job, and ID_TASK in an array."""
+    def dialect(self, spec: JobSpec) -> Dialect: ...
 
     @abstractmethod
-    def plan(self, script: str, target: Target) -> Plan:
+    def overrides(self, asked: Resources, script: str, target: Target) -> list[str]:
+        """Options that put `asked` above the script's own directives."""
+
+    @abstractmethod
+    def plan(self, batch: Batch, target: Target) -> Plan:
         """Read a script's directives, whoever wrote it."""
+
+    @abstractmethod
+    def import_script(self, script: str, target: Target, overrides: Sequence[str] = ()) -> Imported:
+        """The spec that does what the script does, with `overrides` as further directives."""
+
+    def read_command_line(self, text: str) -> CommandLine | None:
+        """None if the text is not a call of this scheduler's submit command."""
+        return None
+
+    def survey(self, target: Target, *, thorough: bool) -> list[Query[dict[str, Any]]]:
+        """Each gives some fields of the inventory. Only a thorough survey asks what is stable."""
+        return []
+
+    def trial(self, batch: Batch, target: Target) -> Command | None:
+        """Ask whether the script would be accepted. The script goes to standard input."""
+        return None
+
+    def read_trial(self, result: Result) -> Estimate | Refused | None:
+        return None
 
     @abstractmethod
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:
         """Fill in a log path, or return None if it needs a value that is not known yet."""
 
     @abstractmethod
-    def submit(self, script: str, path: str, marker: str, target: Target) -> Command:
-        """Submit `script`, which lies at `path`, so that reports carry `marker`."""
+    def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
+        """Submit the script, which lies at `path`, so that reports carry `marker`."""
 
     @abstractmethod
     def read_submission(self, result: Result) -> Accepted | Refused | None:
@@ -95,8 +149,13 @@ class Scheduler(ABC):
     def recent(self, target: Target, since: datetime) -> Query[list[Report]]:
         """The member's jobs since then, with their markers where these were kept."""
 
+    def keeps_no_history(self, complaint: str) -> bool:
+        """Whether a failed question about the past will always fail on this cluster."""
+        return False
+
     @abstractmethod
-    def cancel(self, target: Target, scheduler_id: str) -> Command: ...
+    def cancel(self, target: Target, scheduler_id: str, *, gently: bool) -> list[Command]:
+        """Cancelling `gently` lets a composed script save its results and then end itself."""
 
 
 def log_stem(spec: JobSpec, target: Target) -> str:

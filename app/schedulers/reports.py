@@ -1,7 +1,7 @@
 """What a scheduler says of jobs, in words that all schedulers share."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 
@@ -68,3 +68,15 @@ class Accepted:
 class Refused:
     message: str
     field: str | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The scheduler would accept the job."""
+
+    start: datetime | None
+    partition: str | None
+
+    @property
+    def is_later(self) -> bool:
+        return bool(self.start and self.start > datetime.now(UTC) + timedelta(minutes=1))

@@ -1,56 +1,89 @@
 """The one description of a job, whatever the scheduler."""
 
+import posixpath
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
-from app.spec.values import (
-    Count,
-    Duration,
-    Line,
-    Shell,
-    Size,
-    TaskRange,
-    Text,
-    Value,
-    VariableName,
-    Word,
-    matching,
-)
+from app.spec.arrays import Array
+from app.spec.resources import Resources
+from app.spec.sweeps import Sweep
+from app.spec.values import Duration, Line, Shell, Text, Value, VariableName, Word, matching
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 
+Launcher = Literal["plain", "srun", "torchrun", "matlab"]
+BindPath = Annotated[Line, matching(r"[^:,]+", "Apptainer cannot bind a path with : or , in it.")]
 
-class Gpus(Value):
-    count: Count = 1
-    model: Word | None = None
-    min_memory: Size | None = None
+
+def _within_scratch(folder: str) -> str:
+    folder = re.sub(r"^\$\{?(SLURM_)?TMPDIR}?(/|$)", "", folder).rstrip("/")
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", folder, re.ASCII):
+        raise ValueError("Name a folder inside $TMPDIR, such as out.")
+    return folder
+
+
+class Bind(Value):
+    source: BindPath
+    target: BindPath | None = None
+    read_only: bool = False
 
 
 class Container(Value):
     image: Line
+    runtime: Literal["apptainer", "singularity"] | None = None
+    binds: list[Bind] = Field(default=[], max_length=100)
+
+    @property
+    def is_remote(self) -> bool:
+        return "://" in self.image
 
     @property
     def is_tarred(self) -> bool:
-        return self.image.lower().endswith(TAR_ENDINGS)
+        return self.image.lower().endswith(TAR_ENDINGS) and not self.is_remote
 
 
-class JobSpec(Value):
+class Conda(Value):
+    env: Line
+    root: Line | None = None
+
+
+class Input(Value):
+    path: Line
+    unpack: bool = False
+
+
+class Results(Value):
+    folder: Annotated[Line, AfterValidator(_within_scratch)] = "out"
+    to: Line = "results"
+
+
+class TimeWarning(Value):
+    before: Duration = 300
+    requeues: int = Field(default=0, ge=0, le=100)
+
+
+class JobSpec(Resources):
     version: Literal[1] = 1
     name: Annotated[Line, StringConstraints(max_length=200)] | None = None
     command: Annotated[Shell, matching(r"(?s).+", "Enter the command to run.")]
     workdir: Line | None = None
-
-    time: Duration | None = None
-    cpus: Count | None = None
-    memory: Size | None = None
-    scratch: Size | None = None
-    gpus: Gpus | None = None
-    array: TaskRange | None = None
+    snapshot: bool = False
+    launcher: Launcher = "plain"
 
     modules: list[Word] = Field(default=[], max_length=100)
+    conda: Conda | None = None
+    venv: Line | None = None
     env: dict[VariableName, Text] = Field(default={}, max_length=500)
+    secrets: list[VariableName] = Field(default=[], max_length=50)
     container: Container | None = None
+
+    inputs: list[Input] = Field(default=[], max_length=100)
+    results: Results | None = None
+    sweep: Sweep | None = None
+    warning: TimeWarning | None = None
+    debug: bool = False
 
     @property
     def title(self) -> str:
@@ -61,7 +94,29 @@ class JobSpec(Value):
         words = " ".join(lines).split()
         script = next((w for w in words if w.endswith((".py", ".sh", ".R", ".jl", ".m"))), None)
         chosen = script.rpartition(".")[0] if script else next(iter(words), "")
-        return "".join(filter(str.isprintable, chosen.rpartition("/")[2]))[:40] or "job"
+        name = re.search(r"\w[\w.-]{0,39}", chosen.rpartition("/")[2])
+        return name[0] if name else "job"
+
+    @property
+    def task_range(self) -> str | None:
+        """The array's tasks. With a sweep, `array` picks some of its points."""
+        return self.array or (str(Array(tuple(range(self.sweep.size)))) if self.sweep else None)
+
+    @property
+    def uses_scratch(self) -> bool:
+        tarred = self.container and self.container.is_tarred
+        return bool(self.scratch or self.inputs or self.results or tarred)
+
+    @property
+    def warning_time(self) -> int | None:
+        """Seconds before the limit. Results need one too: at the limit it is too late to copy."""
+        if self.warning:
+            return self.warning.before
+        return min(max((self.time or 3600) // 10, 30), 900) if self.results else None
+
+    def from_workdir(self, path: str) -> str:
+        """The path as seen from the home folder."""
+        return path if path.startswith(("~", "$")) else posixpath.join(self.workdir or "~", path)
 
     def stored(self) -> dict[str, object]:
         return {"version": self.version, **self.model_dump(mode="json", exclude_defaults=True)}

@@ -27,11 +27,17 @@ _SECONDS_PER = {
 _NEXT_SMALLER = {DAY: HOUR, HOUR: MINUTE, MINUTE: 1}
 
 
+class Ambiguous(ValueError):
+    def __init__(self, text: str, *readings: str) -> None:
+        super().__init__(f"{text} can be read in two ways. Do you mean {' or '.join(readings)}?")
+        self.readings = readings
+
+
 def parse_size(text: str) -> int:
     """Units are binary, as schedulers count them: 1 GB is 1,024 MB. Rounded up to whole MiB."""
     text = _tidy(text)
     if re.fullmatch(_NUMBER, text):
-        raise ValueError(f"Add a unit: {text}G or {text}M?")
+        raise Ambiguous(text, f"{text}G", f"{text}M")
     if not (match := _SIZE.fullmatch(text)):
         raise ValueError("Write a size such as 32G or 500M.")
     size = math.ceil(_number(match[1]) * _MIB_PER.get(match[2], Fraction(1, 1024)))
@@ -54,12 +60,12 @@ def size_in_words(size: float) -> str:
 def parse_duration(text: str) -> int:
     text = _tidy(text)
     if re.fullmatch(_NUMBER, text):
-        raise ValueError(f"Add a unit: {text}m or {text}h?")
+        raise Ambiguous(text, f"{text}m", f"{text}h")
     if match := re.fullmatch(r"(\d{1,4}):(\d\d)", text):
         first, second = int(match[1]), int(match[2])
         as_hours = format_duration(first * HOUR + second * MINUTE)
         as_minutes = format_duration(first * MINUTE + second)
-        raise ValueError(f"{text} can be read in two ways. Do you mean {as_hours} or {as_minutes}?")
+        raise Ambiguous(text, as_hours, as_minutes)
     seconds = _read_clock(text) if re.fullmatch(r"[\d:-]+", text) else _read_units(text)
     if seconds is None:
         raise ValueError("Write a time such as 90m, 4h, 2 days or 1-12:00:00.")

@@ -2,9 +2,11 @@
 
 import re
 import shlex
+import textwrap
 
 VARIABLE = re.compile(r"\$(?:([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)\})")
 
+_ALWAYS_SET = ("HOME", "USER", "SLURM_JOB_ID")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PLAIN = re.compile(r"[A-Za-z0-9_@%+=:,./-]*")
 
@@ -34,12 +36,25 @@ def here_document(text: str, label: str) -> str:
     return f"<<'{label}'\n{text}\n{label}"
 
 
+def indented(text: str) -> str:
+    """Shell text one level deeper, unless that could change a string or a here-document."""
+    try:
+        for line in text.replace(" \\\n", " ").split("\n"):
+            shlex.split(line, comments=True)
+    except ValueError:
+        return text
+    return text if "<<" in text else textwrap.indent(text, "    ")
+
+
 def _with_variables(text: str) -> str:
     if not VARIABLE.search(text):
         return word(text)
-    escaped = re.sub(
-        rf'{VARIABLE.pattern}|[\\"`$]',
-        lambda match: match[0] if len(match[0]) > 1 else "\\" + match[0],
-        text,
-    )
-    return '"' + escaped.replace("${HOME}/", "$HOME/") + '"'
+    return '"' + re.sub(rf'{VARIABLE.pattern}|[\\"`$]', _expanded_or_escaped, text) + '"'
+
+
+def _expanded_or_escaped(match: re.Match[str]) -> str:
+    if not (name := match[1] or match[2]):
+        return "\\" + match[0]
+    if name not in _ALWAYS_SET:
+        return f"${{{name}:?}}"  # An unset one would quietly make this another path.
+    return f"${{{name}}}" if re.match(r"[\w[]", match.string[match.end() :]) else f"${name}"

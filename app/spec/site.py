@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pydantic import Field
+
+from app.spec.inventory import Inventory
 from app.spec.shell import VARIABLE
 from app.spec.values import Line, Size, Value, VariableName, Word
 
@@ -20,6 +23,12 @@ class GpuModel(Value):
     aliases: list[Word] = []
 
 
+class StorageArea(Value):
+    name: Line
+    path: Line
+    note: Line | None = None
+
+
 class Profile(Value):
     """A site's habits, read from a TOML file."""
 
@@ -27,12 +36,25 @@ class Profile(Value):
     scheduler: Word
     host: Line | None = None
     folder: Line = "~/.batchdeck"
+    storage: list[StorageArea] = []
 
+    time_required: bool = False
+    picks_partition: bool = False
     memory_per: Literal["node", "cpu"] = "node"
-    scratch_variable: VariableName | None = None
-    gpu_memory_resource: Word | None = None
+    account_suffixes: list[Word] = []
+    submit_pause: float = Field(default=0, ge=0, le=60)
+
     gpus: list[GpuModel] = []
-    container_runtime: Literal["apptainer", "singularity"] = "apptainer"
+    gpus_per: Literal["job", "node"] = "job"
+    gpu_model_required: bool = False
+    gpu_memory_resource: Word | None = None
+
+    scratch_variable: Literal["TMPDIR"] | VariableName | None = None
+    default_modules: list[Word] = []
+    internet: bool = True
+    proxy_module: Word | None = None
+    container_module: Word | None = None
+    container_cache: Line | None = None
 
     def gpu(self, name: str | None) -> GpuModel | None:
         return next((gpu for gpu in self.gpus if name in (gpu.name, *gpu.aliases)), None)
@@ -43,9 +65,10 @@ class Target:
     """A member's account at a site. Until they have connected, only the profile is known."""
 
     profile: Profile
-    user: str | None = None
+    user: str = ""
     home: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
+    inventory: Inventory = field(default_factory=Inventory)
 
     def expand(self, path: str) -> str:
         """Resolve `~` and known variables. A relative path starts from the home folder."""

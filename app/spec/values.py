@@ -20,10 +20,18 @@ from app.spec.quantities import format_duration, format_size, parse_duration, pa
 
 LONGEST_SCRIPT = 1_000_000
 
+# Bash runs or computes the values of some of its own variables, and job_* are the script's.
+_RESERVED = re.compile(
+    r"BASH\w*|ENV|IFS|PS[0-4]|PROMPT_COMMAND|SHELLOPTS|S?RANDOM|SECONDS|OPTIND|HISTCMD|LINENO"
+    r"|E?UID|PPID|GROUPS|FUNCNAME|PATH|HOME|TMPDIR|SLURM_(ARRAY_\w+|RESTART_COUNT|JOB_ID)|job_\w*|_"
+)
+
 
 class Value(BaseModel):
     # Any length limit also makes Pydantic refuse lone surrogates, which nothing can store.
-    model_config = ConfigDict(frozen=True, extra="forbid", str_max_length=16 * LONGEST_SCRIPT)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", str_max_length=16 * LONGEST_SCRIPT, coerce_numbers_to_str=True
+    )
 
 
 def matching(pattern: str, message: str) -> AfterValidator:
@@ -42,6 +50,12 @@ def _typed(parse: Callable[[str], object]) -> BeforeValidator:
 def _shell_text(text: str) -> str:
     # Browsers send every line break as CRLF.
     return re.sub(r"\r\n?", "\n", text).strip("\n").rstrip()
+
+
+def _not_reserved(name: str) -> str:
+    if _RESERVED.fullmatch(name):
+        raise ValueError(f"{name} means something to the shell or the script. Choose another name.")
+    return name
 
 
 _NO_NUL = matching(r"[^\0]*", "This cannot hold a NUL character.")
@@ -78,6 +92,7 @@ VariableName = Annotated[
         r"[A-Za-z_][A-Za-z0-9_]*",
         "“{}” cannot name a variable. Use letters, digits and _, and no digit first.",
     ),
+    AfterValidator(_not_reserved),
 ]
 Shell = Annotated[
     str, StringConstraints(max_length=LONGEST_SCRIPT), _NO_NUL, AfterValidator(_shell_text)

@@ -1,7 +1,5 @@
 """Showing errors: as JSON to the API, as a page to people."""
 
-from collections.abc import Mapping
-from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
@@ -9,20 +7,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from app.errors import BatchdeckError, Invalid, NotSignedIn
+from app.errors import BatchdeckError, Invalid, NotSignedIn, explain
 from app.web.rendering import redirect, render
 
 _HTTP_MESSAGES = {
     404: "There is nothing at this address.",
     413: "That is more than the portal takes in one request.",
 }
-
-
-def explain(problem: Mapping[str, Any]) -> str:
-    """One of Pydantic's validation errors as a sentence."""
-    messages = {"missing": "This is required.", "extra_forbidden": "There is no such field."}
-    message = str(problem["msg"]).removeprefix("Value error, ").replace("Input should", "This must")
-    return messages.get(problem["type"], message if message[-1] in ".?" else f"{message}.")
 
 
 def show_errors(app: FastAPI) -> None:

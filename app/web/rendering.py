@@ -47,7 +47,7 @@ class _BatchLexer(BashLexer):
 @lru_cache(maxsize=64)
 def script_lines(script: str) -> list[Markup]:
     if len(script) > LONGEST_HIGHLIGHTED:
-        return [escape(line) for line in script.removesuffix("\n").split("\n")]
+        return [escape(script.removesuffix("\n"))]
     html = highlight(script, _BatchLexer(stripnl=False), HtmlFormatter(nowrap=True))
     return [Markup(line) for line in html.removesuffix("\n").split("\n")]
 
@@ -61,6 +61,7 @@ environment = Environment(
     lstrip_blocks=True,
 )
 environment.globals.update(icon=icon, static_url=static_url)
+environment.tests.update(startswith=str.startswith)
 environment.filters.update(moment=moment, span=span, script_lines=script_lines)
 
 

@@ -123,6 +123,7 @@ def upgrade() -> None:
         sa.Column("stdout", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("stderr", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("array", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("results", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("scheduler_id", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("submitted_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("notice", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
@@ -170,6 +171,17 @@ def upgrade() -> None:
             unique=False,
         )
 
+    op.create_table(
+        "jobsecret",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("encrypted", sa.LargeBinary(), nullable=False),
+        sa.Column("saved_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_jobsecret_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobsecret")),
+        sa.UniqueConstraint("person_id", "name", name=op.f("uq_jobsecret_person_id_name")),
+    )
     op.create_table(
         "membership",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -227,6 +239,7 @@ def upgrade() -> None:
         sa.Column("started_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("ended_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("time_limit", sa.Integer(), nullable=True),
+        sa.Column("results", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("partition", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("nodes", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
@@ -246,10 +259,29 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Integer(), nullable=False),
         sa.Column("script", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=True),
+        sa.Column("handover", sa.JSON(), nullable=False),
+        sa.Column("overrides", sa.JSON(), nullable=True),
+        sa.Column("commit", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("had_changes", sa.Boolean(), nullable=True),
+        sa.Column("code_copy", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.ForeignKeyConstraint(
             ["job_id"], ["job.id"], name=op.f("fk_source_job_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_source")),
         sa.UniqueConstraint("job_id", name=op.f("uq_source_job_id")),
+    )
+    op.create_table(
+        "survey",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("connection_id", sa.Integer(), nullable=False),
+        sa.Column("inventory", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["connection_id"],
+            ["connection.id"],
+            name=op.f("fk_survey_connection_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_survey")),
+        sa.UniqueConstraint("connection_id", name=op.f("uq_survey_connection_id")),
     )
     # ### end Alembic commands ###

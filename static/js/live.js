@@ -1,7 +1,7 @@
 // The page's one event stream. It rests while the tab is hidden, since browsers allow
 // only six connections to a host across all tabs.
 
-const main = document.querySelector("main[data-events]");
+const live = document.querySelector("[data-events]");
 const listeners = new Map();
 let source;
 let retry;
@@ -16,8 +16,8 @@ export function listen(name, handle) {
 function connect() {
   disconnect();
   if (document.hidden) return;
-  const url = new URL(main.dataset.events, location.href);
-  for (const [name, value] of Object.entries({ ...position, seen: main.dataset.seen })) {
+  const url = new URL(live.dataset.events, location.href);
+  for (const [name, value] of Object.entries({ ...position, seen: live.dataset.seen })) {
     url.searchParams.set(name, value);
   }
   source = new EventSource(url);
@@ -39,10 +39,10 @@ function disconnect() {
 }
 
 function refresh() {
-  main.dispatchEvent(new Event("changed"));
+  live.dispatchEvent(new Event("changed"));
 }
 
-if (main) {
+if (live) {
   addEventListener("pageshow", connect);
   addEventListener("pagehide", disconnect);
   document.addEventListener("visibilitychange", connect);

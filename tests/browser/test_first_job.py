@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from app.remote.ssh import fingerprint
 from tests.support import servers
+from tests.support.pages import click, fill
 from tests.support.portal import PASSWORD, PortalProcess
 from tests.support.slurm import IMAGES
 
@@ -15,16 +16,6 @@ from tests.support.slurm import IMAGES
 def fresh(tmp_path, home):
     with PortalProcess(tmp_path / "data") as portal:
         yield portal
-
-
-def click(page, name):
-    button = page.get_by_role("button", name=name, exact=True)
-    button.or_(page.get_by_role("main").get_by_role("link", name=name, exact=True)).click()
-
-
-def fill(page, values):
-    for label, value in values.items():
-        page.get_by_label(label, exact=True).fill(value)
 
 
 def join(page, link, name):
@@ -62,15 +53,17 @@ def test_from_the_first_run_link_to_a_gpu_container_job(fresh, slurm, containers
         "Command": 'cat /etc/image-name\nfor i in $(seq 900); do echo "step $i"; sleep 0.3; done',
         "Name": "first-job",
         "Working directory": "/cluster/scratch/$USER",
-        "GPUs": "2",
-        "GPU model": "nvidia_geforce_rtx_4090",
+        "How many GPUs": "2",
         "CPUs": "4",
         "Memory": "8 GB",
         "Time limit": "90m",
         "Local scratch": "20G",
         "Modules": "eth_proxy",
-        "Container": f"{IMAGES}/busybox.tar",
+        "Image": f"{IMAGES}/busybox.tar",
     }
+    page.get_by_role("radio", name="RTX 4090").check()
+    for fold in ("Environment", "Container", "Scratch and results"):
+        page.locator("summary", has_text=fold).click()
     fill(page, form)
     expect(page.locator("#preview")).to_contain_text("busybox.tar")
     previewed = page.locator("#preview").text_content()
@@ -122,7 +115,7 @@ def test_a_refusal_keeps_the_form(on_slurm, open_page, look):
     fill(page, {"Command": "python train.py", "Time limit": "30 days"})
     click(page, "Submit job")
 
-    expect(page.locator("#time-note")).to_contain_text("longer than the cluster allows")
+    expect(page.locator("#cpus-notes")).to_contain_text("allows at most 5 days")
     expect(page.get_by_label("Command", exact=True)).to_have_value("python train.py")
     look(page, "composer-refused")
 

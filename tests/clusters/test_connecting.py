@@ -8,6 +8,7 @@ from app.clusters import link
 from app.clusters.connections import seat_at
 from app.clusters.dialling import Dialler
 from app.clusters.links import Links
+from app.remote import launch, ssh
 from app.vault import Vault
 from tests.support.servers import CODE, PASSWORD, SshServer
 from tests.support.waiting import eventually
@@ -136,6 +137,28 @@ def test_a_login_can_be_started_over_while_it_waits_for_an_answer(alice, box):
     assert answer(alice, CODE).json()["state"] == "connected"
 
 
+def test_a_push_that_nobody_approves_is_not_sent_again(on_box, box, monkeypatch):
+    monkeypatch.setattr(ssh, "CONNECT_DEADLINE", 1)
+    on_box.submit("sleep 3")
+    box.second_factor = "push"
+
+    box.drop_connections()
+
+    eventually(lambda: on_box.connection()["state"] == "needs_login")
+    assert box.attempts == 2
+
+
+def test_a_login_that_stalls_once_is_tried_again(on_box, box, monkeypatch):
+    monkeypatch.setattr(launch, "START_DEADLINE", 1)
+    job = on_box.submit("sleep 1")
+    (box.home / ".bashrc").write_text("rm .bashrc; cat >/dev/null\n")
+
+    box.drop_connections()
+
+    assert on_box.finish(job)["state"] == "completed"
+    assert box.attempts >= 3
+
+
 def test_a_refused_key_is_not_tried_again_without_the_member(on_box, box):
     job = on_box.submit("sleep 5")
     box.authorized_keys.write_text("")
@@ -156,6 +179,7 @@ def test_an_outage_is_reported_and_never_ends_a_job(on_box, box):
     (box.home / "go").touch()
     assert "cannot be reached" in on_box.pages.get("/jobs").text
     assert on_box.try_submit("true").status_code == 503
+    assert try_connect(on_box, None).status_code == 503
     assert [job["state"] for job in on_box.jobs()] == ["running"]
 
     box.come_back()

@@ -61,11 +61,13 @@ def test_the_first_failure_ends_the_job_with_its_exit_code(on_slurm, command, ex
     assert (job["state"], job["exit_code"], on_slurm.log(job)) == ("failed", exit_code, "one\n")
 
 
-def test_a_missing_working_directory_stops_the_job(on_slurm):
-    job = on_slurm.run("pwd", workdir="~/no such folder")
+def test_a_job_never_runs_without_its_working_directory(on_slurm):
+    refusal = on_slurm.try_submit("pwd", workdir="~/no such folder").json()
+    assert refusal["field"] == "workdir"
+    assert "/cluster/home/alice/no such folder: No such file" in refusal["detail"]
 
+    job = on_slurm.run("pwd", workdir="$KNOWN_ONLY_IN_THE_JOB")
     assert (job["state"], on_slurm.log(job)) == ("failed", "")
-    assert "no such folder" in on_slurm.log(job, stream="stderr")
 
 
 def test_paths_expand_and_variables_arrive_as_typed(on_slurm):
@@ -154,9 +156,10 @@ def test_a_script_saved_on_windows_is_mended_with_a_note(on_slurm):
 @pytest.mark.parametrize(
     ("spec", "field", "words"),
     [
-        ({"memory": "9T"}, "memory", "No node has that much memory"),
-        ({"time": "30 days"}, "time", "longer than the cluster allows"),
-        ({"gpus": {"count": 1, "model": "h900"}}, None, "Check the GPU model"),
+        ({"directives": ["--mem=9T"]}, "memory", "No node has that much memory"),
+        ({"directives": ["--time=30-0"]}, "time", "longer than the cluster allows"),
+        ({"directives": ["--gpus=h900:1"]}, None, "Check the GPU model"),
+        ({"account": "other"}, "account", "an account that you belong to"),
     ],
 )
 def test_a_refusal_comes_in_plain_words_and_leaves_no_job(on_slurm, spec, field, words):
@@ -167,7 +170,7 @@ def test_a_refusal_comes_in_plain_words_and_leaves_no_job(on_slurm, spec, field,
     assert on_slurm.jobs() == []
 
 
-def test_two_memory_options_are_refused_in_slurms_words(on_slurm):
+def test_two_memory_options_are_refused(on_slurm):
     reply = on_slurm.try_submit(script="#!/bin/bash\n#SBATCH --mem=1G --mem-per-cpu=1G\ntrue\n")
 
     assert "mutually exclusive" in reply.json()["detail"]

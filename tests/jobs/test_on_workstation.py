@@ -33,7 +33,9 @@ def test_a_job_runs_at_once_and_records_its_exit_code(local, home):
 
 @pytest.mark.parametrize("ending", ["timeout", "cancelled"])
 def test_the_time_limit_and_cancel_end_the_job_and_its_children(local, ending):
-    job = local.submit("sleep 300 & echo $!; wait", time="1s" if ending == "timeout" else "1h")
+    job = local.submit(
+        "timeout 300 sleep 300 & echo $!; wait", time="1s" if ending == "timeout" else "1h"
+    )
     child = first_line(local, job)
 
     job = local.finish(job) if ending == "timeout" else local.cancel(job)

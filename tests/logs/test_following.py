@@ -76,6 +76,17 @@ def test_a_page_opens_a_long_log_near_its_end(on_box, job, write):
         assert len(text_until(server_events(response), "last\n")) < 600_000
 
 
+def test_a_log_that_cannot_be_read_says_why(on_box, box, job):
+    on_box.cancel(job)
+    (box.home / ".batchdeck/logs/j-1.out").unlink()
+    with on_box.follow(job) as events:
+        assert "is not there" in list(events)[-1][1]["problem"]
+
+    box.go_down()
+    with on_box.follow(job) as events:
+        assert "Could not reach" in list(events)[-1][1]["problem"]
+
+
 def test_a_revocation_ends_open_streams(on_box, job):
     with on_box.follow(job) as events:
         assert next(events) == ("state", {"state": "running"})

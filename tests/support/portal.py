@@ -173,6 +173,14 @@ class Member:
         assert reply.status_code == 201, reply.text
         return reply.json()
 
+    def render(self, command="true", **spec):
+        return self.scripts("render", spec={"command": command, **spec})
+
+    def scripts(self, action, **body):
+        reply = self.api.post(f"/scripts/{action}", json={"cluster": self.cluster, **body})
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
     def jobs(self):
         return self.api.get("/jobs", params={"limit": 500}).json()["items"]
 

@@ -186,6 +186,8 @@ class _Login(asyncssh.SSHServer):
         if not self._first_passed:
             passed = self.validate_password(username, responses[0])
             return passed or (self._first_passed and self.get_kbdint_challenge(username, "", ""))
+        if not responses and self._server.second_factor == "push":
+            return asyncio.Future()  # Nobody ever approves it.
         if not responses:
             return "", "", "", [("Passcode or option (1-1): ", True)]
         return list(responses) == [CODE]

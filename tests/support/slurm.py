@@ -55,6 +55,10 @@ class RealCluster:
         assert not check or done.returncode == 0, output
         return output
 
+    def put(self, user, path, text):
+        """Write an executable file."""
+        self.run(user, f"mkdir -p $(dirname {path}) && cat > {path} && chmod +x {path}", text)
+
     def show_job(self, user, scheduler_id):
         text = self.run(user, f"scontrol show job {scheduler_id}")
         return dict(re.findall(r"(?:^|\s)([\w/:]+)=(\S*)", text))

@@ -1,16 +1,18 @@
-"""A person's own password, sign-ins and API tokens."""
+"""A person's own password, sign-ins, API tokens and secrets."""
 
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 
-from app.accounts import credentials, people
+from app.accounts import credentials, job_secrets, people
 from app.accounts.access import COOKIE, Viewer, address_of, sign_in_and_go
 from app.accounts.gate import Gate
 from app.accounts.models import ApiToken, Person, SignIn
 from app.accounts.passwords import hash_password
 from app.db import Database
 from app.errors import Invalid
+from app.jobs.desk import JobDesk
+from app.vault import Vault
 from app.web.changes import Updates
 from app.web.forms import Id, Typed
 from app.web.rendering import redirect, render
@@ -26,6 +28,7 @@ async def _page(request: Request, db: Database, viewer: Person, **context: Any) 
         groups=(await db.read(people.groups_by_person))[viewer.id],
         sign_ins=await db.read(credentials.held_by, SignIn, viewer),
         tokens=await db.read(credentials.held_by, ApiToken, viewer),
+        secrets=await db.read(job_secrets.held_by, viewer.id),
         this_sign_in=credentials.digest(request.cookies[COOKIE]),
         **context,
     )
@@ -80,3 +83,28 @@ async def revoke_sign_in(viewer: Viewer, db: Db, changes: Updates, sign_in_id: I
     await db.write(credentials.revoke, SignIn, viewer, sign_in_id)
     changes.end_streams(viewer.id)
     return redirect("/account")
+
+
+@router.post("/secrets")
+async def save_secret(
+    request: Request,
+    viewer: Viewer,
+    db: Db,
+    vault: Annotated[Vault, service(Vault)],
+    name: Typed = "",
+    value: Typed = "",
+) -> Response:
+    try:
+        await db.write(job_secrets.save, vault, viewer, name, value)
+    except Invalid as error:
+        return await _page(request, db, viewer, error=error, secret_name=name)
+    return redirect("/account#secrets")
+
+
+@router.post("/secrets/{name}/delete")
+async def delete_secret(
+    request: Request, viewer: Viewer, db: Db, desk: JobDesk, name: str
+) -> Response:
+    if left_on := await desk.delete_secret(viewer, name):
+        return await _page(request, db, viewer, secret_left_on=left_on)
+    return redirect("/account#secrets")

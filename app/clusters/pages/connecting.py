@@ -10,8 +10,10 @@ from app.clusters import connections
 from app.clusters.alerts import Seats
 from app.clusters.links import MemberLinks
 from app.clusters.profiles import Sites
+from app.clusters.surveys import Surveying
 from app.errors import BatchdeckError
 from app.remote.ssh import fingerprint
+from app.spec import gpus
 from app.web.forms import Typed
 from app.web.rendering import redirect, render
 from app.web.services import Db
@@ -24,24 +26,36 @@ router = APIRouter(prefix="/clusters")
 
 class ClusterPage:
     def __init__(
-        self, request: Request, viewer: Viewer, db: Db, links: MemberLinks, sites: Sites, name: str
+        self,
+        request: Request,
+        viewer: Viewer,
+        db: Db,
+        links: MemberLinks,
+        sites: Sites,
+        surveys: Surveying,
+        name: str,
     ) -> None:
         self.request, self.viewer, self.name = request, viewer, name
         self.db, self.links, self.sites = db, links, sites
+        self.surveys = surveys
 
     async def seat(self) -> connections.Seat:
         return await self.db.read(connections.seat_at, self.viewer, self.name)
 
     async def show(self, **context: Any) -> Response:
         seat = await self.seat()
+        target = self.sites.target(seat.cluster, seat.connection)
+        if "hx-request" not in self.request.headers:  # An open tab alone costs the cluster nothing.
+            self.surveys.refresh(seat)
         return render(
             self.request,
             "clusters/cluster.html",
             seat=seat,
             state=self.links.state(seat),
             prompt=seat.connection and self.links.of(seat.connection).prompt,
-            profile=self.sites.named(seat.cluster.profile),
-            this_machine_is_on=await self.db.read(connections.this_machine_is_on, self.viewer),
+            profile=target.profile,
+            target=target,
+            cards=gpus.cards(target),
             fingerprint=fingerprint,
             **context,
         )

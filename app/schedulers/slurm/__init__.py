@@ -2,28 +2,33 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from app.remote.commands import Command, Result
-from app.schedulers.base import LogOwner, Plan, Query, Scheduler
-from app.schedulers.reports import Accepted, Refused, Report
-from app.schedulers.slurm import directives, log_paths, options, plan, replies, submissions
+from app.schedulers.base import Batch, CommandLine, Imported, LogOwner, Plan, Query, Scheduler
+from app.schedulers.reports import Accepted, Estimate, Refused, Report
+from app.schedulers.slurm import (
+    command_lines,
+    directives,
+    importing,
+    log_paths,
+    plan,
+    replies,
+    submissions,
+    survey,
+)
+from app.schedulers.slurm.replies import query_command
+from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding
 from app.spec.job import JobSpec
+from app.spec.resources import Resources
 from app.spec.site import Target
-
-# Login variables that would filter or reshape the answers.
-_QUERY_SETTINGS = r"(SQUEUE|SACCT|SCANCEL|SINFO)_.*|SLURM_CLUSTERS"
-
-
-def _command(*argv: str) -> Command:
-    # Times as seconds, since they carry no zone; task ranges whole.
-    env = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-    return Command(argv, env=env, unset=_QUERY_SETTINGS)
 
 
 def _sacct(target: Target, fields: Sequence[str], *selection: str) -> Query[list[Report]]:
-    command = _command(
+    command = query_command(
         "sacct",
         f"--user={target.user}",
         "--allocations",
@@ -46,29 +51,59 @@ class Slurm(Scheduler):
     def directives(self, spec: JobSpec, target: Target) -> list[str]:
         return directives.write(spec, target)
 
-    def run_id(self, spec: JobSpec) -> str:
-        return "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if spec.array else "$SLURM_JOB_ID"
+    def dialect(self, spec: JobSpec) -> Dialect:
+        run_id = (
+            "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if spec.task_range else "$SLURM_JOB_ID"
+        )
+        # Some versions of srun do not inherit the job's CPUs per task.
+        srun = "srun --kill-on-bad-exit" + (f" --cpus-per-task={spec.cpus}" if spec.cpus else "")
+        return Dialect(
+            run_id=run_id,
+            allocation='scontrol show job "$SLURM_JOB_ID"',
+            task_variable="SLURM_ARRAY_TASK_ID",
+            restarts="SLURM_RESTART_COUNT",
+            on_each_task=srun,
+            on_each_node=f'{srun} --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1',
+            cancel=f'scancel "{run_id}"',
+            requeue=f'scontrol requeue "{run_id}"',
+        )
 
-    def plan(self, script: str, target: Target) -> Plan:
-        return plan.read(script, target)
+    def overrides(self, asked: Resources, script: str, target: Target) -> list[str]:
+        return directives.overrides(asked, importing.read(script, target).spec, script, target)
+
+    def plan(self, batch: Batch, target: Target) -> Plan:
+        return plan.read(batch, target)
+
+    def import_script(self, script: str, target: Target, overrides: Sequence[str] = ()) -> Imported:
+        return importing.read(script, target, overrides)
+
+    def read_command_line(self, text: str) -> CommandLine | None:
+        return command_lines.read(text)
+
+    def survey(self, target: Target, *, thorough: bool) -> list[Query[dict[str, Any]]]:
+        return survey.load(target) + (survey.settings(target) if thorough else [])
+
+    def trial(self, batch: Batch, target: Target) -> Command:
+        command = submissions.command(batch, ["--test-only"])
+        return replace(command, env={"SLURM_TIME_FORMAT": "%s"}, timeout=20)
+
+    def read_trial(self, result: Result) -> Estimate | Refused | None:
+        return submissions.read_trial(result)
 
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:
         return log_paths.fill(pattern, owner)
 
-    def submit(self, script: str, path: str, marker: str, target: Target) -> Command:
+    def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
         # The marker is on the command line, where accounting keeps it too.
-        return Command(
-            ["sbatch", "--parsable", f"--comment={replies.MARKER_PREFIX}{marker}", path],
-            unset=submissions.overriding_variables(options.read_script(script)),
-            limit=65536,
-        )
+        ours = ["--parsable", f"--comment={replies.MARKER_PREFIX}{marker}"]
+        return submissions.command(batch, [*ours, path, *batch.arguments])
 
     def read_submission(self, result: Result) -> Accepted | Refused | None:
         return submissions.read(result)
 
     def queue(self, target: Target) -> Query[list[Report]]:
         columns = ",".join(f"{name}:0{replies.SEPARATOR}" for name in replies.SQUEUE_FIELDS)
-        command = _command(
+        command = query_command(
             "squeue",
             f"--user={target.user}",
             "--all",
@@ -87,7 +122,16 @@ class Slurm(Scheduler):
         fields = (*replies.SACCT_FIELDS, "SubmitLine")
         return _sacct(target, fields, f"--starttime=now-{minutes}minutes")
 
-    def cancel(self, target: Target, scheduler_id: str) -> Command:
+    def keeps_no_history(self, complaint: str) -> bool:
+        # Before 21.08, sacct has no SubmitLine.
+        return "accounting storage is disabled" in complaint or "Invalid field" in complaint
+
+    def cancel(self, target: Target, scheduler_id: str, *, gently: bool) -> list[Command]:
         if not re.fullmatch(r"[1-9][0-9]*", scheduler_id):
             raise ValueError(f"{scheduler_id!r} is not a job id")
-        return _command("scancel", scheduler_id)
+        if not gently:
+            return [query_command("scancel", scheduler_id)]
+        return [
+            query_command("scancel", "--state=PENDING", scheduler_id),
+            query_command("scancel", "--state=RUNNING", "--batch", "--signal=USR2", scheduler_id),
+        ]

@@ -1,7 +1,7 @@
 """Reading #SBATCH lines exactly as sbatch does."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 # An option followed by = needs a value; one followed by ? may have one, joined by =.
@@ -32,6 +32,7 @@ _SHORT = dict(
     s:oversubscribe S:core-spec t:time v:verbose V:version w:nodelist W:wait x:exclude
     """.split()  # noqa: SIM905
 )
+MOST_PROBLEMS = 50
 _SYNONYMS = {"tasks-per-node": "ntasks-per-node"}
 
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s#"'\\])+""", re.ASCII)
@@ -42,11 +43,23 @@ _QUOTING = re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
 class Option:
     name: str  # The full long name, or as written if Slurm itself has no such option.
     value: str | None
-    line: int
+    line: int = 0
 
     @property
     def known(self) -> bool:
         return self.name in _LONG
+
+    @property
+    def word(self) -> str:
+        return f"--{self.name}" if self.value is None else f"--{self.name}={self.value}"
+
+    @property
+    def written(self) -> str:
+        """As a directive: sbatch ends a value at a space or `#`, and expands nothing."""
+        if self.value and re.search(r"""[\s#'"\\]""", self.value):
+            escaped = re.sub(r'["\\]', r"\\\g<0>", self.value)
+            return f'--{self.name}="{escaped}"'
+        return self.word
 
 
 @dataclass
@@ -57,25 +70,37 @@ class Header:
     def last(self, name: str) -> Option | None:
         return next((option for option in reversed(self.options) if option.name == name), None)
 
+    def effective(self) -> dict[str, Option]:
+        """Of an option that is given twice, the last counts."""
+        return {option.name: option for option in self.options}
+
     def value(self, name: str) -> str | None:
         option = self.last(name)
         return option.value if option else None
 
 
-def read_script(script: str) -> Header:
+def read_script(script: str, overrides: Sequence[str] = ()) -> Header:
+    """`overrides` are further directives, which count last and have line 0."""
+    return read_lines([*directive_lines(script), *((0, line) for line in overrides)])
+
+
+def read_lines(lines: Iterable[tuple[int, str]]) -> Header:
     header = Header()
     words: list[tuple[int, str]] = []
-    for number, line in directive_lines(script):
+    for number, line in lines:
         try:
             words += [(number, word) for word in split_words(line.removeprefix("#SBATCH"))]
         except ValueError as error:
             header.problems.append((number, str(error)))
-    while words := read_options(words, header):
+    while len(header.problems) < MOST_PROBLEMS and (words := read_options(words, header)):
         (number, stray), *words = words
         if stray.lower() in ("hetjob", "packjob"):
             header.problems.append((number, "Batchdeck cannot follow heterogeneous jobs."))
-        else:
-            header.problems.append((number, f"“{stray}” is not an option, so sbatch refuses it."))
+            header.problems += [
+                (n, "This is for another component.") for n in dict(words) if n > number
+            ]
+            break
+        header.problems.append((number, f"“{stray}” is not an option, so sbatch refuses it."))
     return header
 
 

@@ -1,13 +1,18 @@
-"""What a script's directives mean for the portal: its name, logs and tasks."""
+"""What a script's directives mean for the portal, and which of them sbatch would not take."""
 
+import contextlib
+import math
 import posixpath
 import re
 from collections.abc import Iterator
 
-from app.schedulers.base import Plan
-from app.schedulers.slurm.options import Header, read_script
+from app.schedulers.base import Batch, Plan
+from app.schedulers.slurm.directives import MEMORY_OPTIONS
+from app.schedulers.slurm.options import Header, Option, read_script
+from app.schedulers.slurm.units import is_size, is_time, read_size, write_time
 from app.spec.arrays import Array
-from app.spec.findings import Finding
+from app.spec.findings import Finding, Fix, error, warning
+from app.spec.quantities import format_size, parse_duration, parse_size
 from app.spec.site import Target
 
 _CANNOT_FOLLOW = {
@@ -20,34 +25,90 @@ _CANNOT_FOLLOW = {
     "usage": "submits nothing",
     "version": "submits nothing",
 }
+_COUNTS = ("cpus-per-task", "ntasks", "ntasks-per-node", "cpus-per-gpu")
 
 
-def read(script: str, target: Target) -> Plan:
-    header = read_script(script)
-    problems = [*header.problems, *_problems(header)]
-    array = None
-    if option := header.last("array"):
-        try:
-            array = str(Array.parse(option.value or ""))
-        except ValueError as error:
-            problems.append((option.line, str(error)))
-
-    folder = posixpath.join(target.home or "", header.value("chdir") or "").replace("%", "%%")
+def read(batch: Batch, target: Target) -> Plan:
+    header = read_script(batch.script, batch.options)
+    try:
+        array = str(Array.parse(header.value("array") or ""))
+    except ValueError:
+        array = None
+    folder = posixpath.join(target.expand(batch.folder), header.value("chdir") or "")
+    folder = folder.replace("%", "%%")
     stdout = header.value("output") or ("slurm-%A_%a.out" if array else "slurm-%j.out")
     return Plan(
         name=header.value("job-name") or "job.sh",
         stdout=posixpath.join(folder, stdout),
         stderr=posixpath.join(folder, header.value("error") or stdout),
         array=array,
-        findings=[Finding(severity="error", message=text, line=line) for line, text in problems],
+        findings=list(refusals(header, batch.script.split("\n"), target)),
     )
 
 
-def _problems(header: Header) -> Iterator[tuple[int, str]]:
-    for option in header.options:
-        if why := _CANNOT_FOLLOW.get(option.name):
-            yield option.line, f"Remove --{option.name}: it {why}."
-    for name in ("output", "error", "chdir"):
-        if (path := header.last(name)) and (match := re.search(r"^~|\$\{?\w+", path.value or "")):
-            remedy = "Write the full path" + ("." if name == "chdir" else "; %u gives your name.")
-            yield path.line, f"Slurm does not expand {match[0]} in a directive. {remedy}"
+def refusals(header: Header, lines: list[str], target: Target) -> Iterator[Finding]:
+    for line, problem in header.problems:
+        yield error(problem, "script", line=line or None)
+    options = header.effective()
+    for option in options.values():
+        if message := _refusal(option, target):
+            fixes = _fixes(option, header, lines[option.line - 1], target) if option.line else []
+            yield error(message, "script", *fixes, line=option.line or None)
+        elif not option.known:
+            message = f"Slurm has no --{option.name}. It works only if this site has added it."
+            yield warning(message, "script", line=option.line or None)
+        elif variable := re.search(r"\$\{?\w+}?", option.value or ""):
+            message = f"Slurm does not expand {variable[0]} in a directive."
+            yield warning(message, "script", line=option.line or None)
+    if len(memory := [options[name] for name in MEMORY_OPTIONS if name in options]) > 1:
+        message = f"--{memory[0].name} and --{memory[1].name} are mutually exclusive. Keep one."
+        yield error(message, "script", line=memory[1].line or None)
+
+
+def _refusal(option: Option, target: Target) -> str | None:
+    name, value = option.name, option.value or ""
+    if why := _CANNOT_FOLLOW.get(name):
+        return f"Remove --{name}: it {why}."
+    if name in ("output", "error", "chdir") and (match := re.search(r"^~|\$\{?\w+}?", value)):
+        return f"Slurm does not expand {match[0]} in a directive. Write it out."
+    if name in ("time", "time-min") and not is_time(value):
+        return f"sbatch refuses the time “{value}”. It takes forms such as 2:00:00 or 1-12."
+    if name in (*MEMORY_OPTIONS, "tmp") and not is_size(value):
+        return f"sbatch refuses the size “{value}”. It takes whole numbers such as 1536M or 4G."
+    if name == "mem" and target.profile.memory_per == "cpu":
+        return "This cluster refuses --mem. Use --mem-per-cpu."
+    if name in _COUNTS and not re.fullmatch(r"\+?[0-9]+[kK]?", value):
+        return f"--{name} needs a number, and not “{value}”."
+    if name == "workdir":
+        return "--workdir is now called --chdir."
+    if name == "array":
+        try:
+            Array.parse(value)
+        except ValueError as problem:
+            return str(problem)
+    return None
+
+
+def _fixes(option: Option, header: Header, line: str, target: Target) -> list[Fix]:
+    name, value = option.name, option.value or ""
+    mended = line.replace("--workdir", "--chdir")
+    with contextlib.suppress(ValueError):
+        if name in ("output", "error", "chdir"):
+            mended = re.sub(r"\$\{?USER\b}?", target.user if name == "chdir" else "%u", line)
+            mended = re.sub(r"\$\{?SLURM_JOB_?ID\b}?", "%j", mended)
+            mended = re.sub(r"~(?=/)|\$\{?HOME\b}?", lambda match: target.home or match[0], mended)
+        elif name == "time":
+            mended = line.replace(value, write_time(parse_duration(value)), 1)
+        elif name in (*MEMORY_OPTIONS, "tmp") and not is_size(value):
+            mended = line.replace(value, format_size(parse_size(value)), 1)
+        elif name == "mem" and int(header.value("ntasks") or 1) == 1:
+            each = math.ceil(
+                (read_size(value) or 0) / max(int(header.value("cpus-per-task") or 1), 1)
+            )
+            mended = (
+                re.sub(r"--mem[= ]+\S+", f"--mem-per-cpu={format_size(each)}", line)
+                if each
+                else line
+            )
+    label = f"Write {mended.removeprefix('#SBATCH').strip()}"
+    return [Fix(label=label, field="script", line=option.line, value=mended)] * (mended != line)

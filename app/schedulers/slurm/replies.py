@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from app.remote.commands import Command
 from app.schedulers.reports import Report, State
 from app.schedulers.slurm.units import read_size, read_time
 from app.spec.arrays import Array, format_tasks
@@ -55,6 +56,12 @@ _STATES = {
 _NOTHING = {"", "None", "None assigned", "N/A", "n/a", "Unknown", "(null)"}
 
 Row = dict[str, str | None]
+
+
+def query_command(*argv: str) -> Command:
+    """With times as seconds, task ranges whole, and no login variable to reshape the answer."""
+    env = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+    return Command(argv, env=env, unset=r"(SQUEUE|SACCT|SCANCEL|SINFO)_.*|SLURM_CLUSTERS")
 
 
 def read_squeue(text: str) -> list[Report]:

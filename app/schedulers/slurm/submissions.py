@@ -1,10 +1,13 @@
 """What goes to sbatch besides the script, and what its answer means."""
 
 import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from app.remote.commands import Result
-from app.schedulers.reports import Accepted, Refused
-from app.schedulers.slurm.options import Header
+from app.remote.commands import Command, Result
+from app.schedulers.base import Batch
+from app.schedulers.reports import Accepted, Estimate, Refused
+from app.schedulers.slurm.options import read_script
 
 # Members set these in ~/.bashrc as their defaults. They hold where the script is silent.
 _DEFAULTS = ("account", "partition", "qos", "reservation", "constraint", "wckey")
@@ -66,21 +69,36 @@ _REFUSALS = (
 )
 
 
-def overriding_variables(header: Header) -> str:
-    """A pattern for the login variables that sbatch would put above the script."""
+def command(batch: Batch, words: Sequence[str]) -> Command:
+    """sbatch, without the login variables that it would put above the script."""
+    header = read_script(batch.script)
+    overrides = [option.word for option in read_script("", batch.options).options]
     kept = "".join(f"(?!{name.upper()}$)" for name in _DEFAULTS if not header.last(name))
-    return f"SBATCH_{kept}.*|SLURM_(MEM_PER_.*|CLUSTERS|HINT)"
+    unset = f"SBATCH_{kept}.*|SLURM_(MEM_PER_.*|CLUSTERS|HINT)"
+    return Command(["sbatch", *overrides, *words], batch.env, unset, batch.folder, limit=65536)
 
 
 def read(result: Result) -> Accepted | Refused | None:
-    said = "\n".join(
-        re.sub(r"^sbatch: (error: )?(Batch job submission failed: )?", "", line)
-        for line in result.stderr.splitlines()
-    ).strip()
     # Sites wrap sbatch, and the wrappers print notices or Slurm's long answer.
     pattern = r"^(?:Submitted batch job )?([1-9][0-9]*)(?:;\S+| on cluster \S+)?\s*$"
     if result.ok and (ids := re.findall(pattern, result.stdout, re.MULTILINE)):
-        return Accepted(ids[-1], notice=said or None)
+        return Accepted(ids[-1], notice=_said(result) or None)
+    return _refusal(result)
+
+
+def read_trial(result: Result) -> Estimate | Refused | None:
+    if not result.ok:
+        return _refusal(result)
+    start = re.search(r"to start at ([0-9]{10})\b", result.stderr)
+    partition = re.search(r"in partition (\S+)", result.stderr)
+    return Estimate(
+        datetime.fromtimestamp(int(start[1]), UTC) if start else None,
+        partition[1] if partition else None,
+    )
+
+
+def _refusal(result: Result) -> Refused | None:
+    said = _said(result)
     if result.status <= 0 or result.cut or "Submitted" in result.stdout or _UNSURE.search(said):
         return None
     quoted = f"Slurm said: {said or result.complaint}"
@@ -88,3 +106,8 @@ def read(result: Result) -> Accepted | Refused | None:
         if re.search(signature, said):
             return Refused(f"{advice} {quoted}", field)
     return Refused(f"The job was refused. {quoted}")
+
+
+def _said(result: Result) -> str:
+    lead = r"(?m)^(sbatch: )?(error: )?(Batch job submission failed: |allocation failure: )?"
+    return re.sub(lead, "", result.stderr).strip()

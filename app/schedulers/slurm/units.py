@@ -28,3 +28,14 @@ def read_size(text: str) -> int | None:
     """MiB, which is also the unit of a bare number."""
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)(?:([KMGTP])B?)?", text.upper())
     return math.ceil(float(match[1]) * _MIB_PER[match[2] or "M"]) if match else None
+
+
+def is_time(text: str) -> bool:
+    """Whether sbatch takes it."""
+    is_word = text.upper() in ("UNLIMITED", "INFINITE", "-1")
+    return is_word or ("." not in text and read_time(text) is not None)
+
+
+def is_size(text: str) -> bool:
+    """Whether sbatch takes it."""
+    return "." not in text and read_size(text) is not None

@@ -3,16 +3,21 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from app.errors import Invalid
 from app.remote.commands import Command, Result
-from app.schedulers.base import LogOwner, Plan, Query, Scheduler, log_stem
+from app.schedulers.base import Batch, Imported, LogOwner, Plan, Query, Scheduler, log_stem
 from app.schedulers.reports import Accepted, Refused, Report, State
-from app.spec.findings import Finding
+from app.spec.body.dialect import Dialect
+from app.spec.findings import Finding, error, validated, warning
 from app.spec.job import JobSpec
+from app.spec.lifting import lift
 from app.spec.quantities import format_duration, parse_duration
+from app.spec.resources import Resources
 from app.spec.site import Target
 
 _RUNNER = Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
@@ -23,25 +28,37 @@ def _runner(target: Target, *arguments: str) -> Command:
     return Command(["python3", "-ISc", _RUNNER, target.folder("runs"), *arguments])
 
 
-def _settings(script: str) -> dict[str, str]:
-    header = re.match(r"(?:[ \t]*(?:#.*)?\n)*", script)
-    return dict(re.findall(r"(?m)^#BATCHDECK (\w+)=(.*)$", header[0] if header else ""))
+def _settings(batch: Batch) -> dict[str, str]:
+    header = re.match(r"(?:[ \t]*(?:#.*)?\n)*", batch.script)
+    written = re.findall(r"(?m)^#BATCHDECK (\w+)=(.*)$", header[0] if header else "")
+    return dict([*written, *(option.split("=") for option in batch.options)])
 
 
 class Workstation(Scheduler):
     title = "No queue"
 
     def check(self, spec: JobSpec, target: Target) -> list[Finding]:
-        findings = []
-        if spec.array:
-            message = f"{_NO_QUEUE}, so it cannot run an array. Loop in the command instead."
-            findings.append(Finding(severity="error", message=message, field="array"))
+        needs_a_queue = {
+            "array": (spec.task_range, "run an array or a sweep. Loop in the command instead"),
+            "nodes": (spec.may_span_nodes or spec.launcher == "srun", "start tasks on nodes"),
+            "warning.before": (spec.warning, "warn or requeue a job"),
+            "results.folder": (spec.results, "wait for a copy. Write straight to a lasting folder"),
+            "mail.on": (spec.mail, "send mail"),
+        }
+        findings = [
+            error(f"{_NO_QUEUE}, so it cannot {what}.", field)
+            for field, (asked, what) in needs_a_queue.items()
+            if asked
+        ]
+        if spec.account or spec.partition or spec.qos or spec.cpu_model or spec.directives:
+            message = f"{_NO_QUEUE}, so accounts, partitions and directives do nothing here."
+            findings.append(warning(message, None))
         if spec.gpus or spec.cpus or spec.memory or spec.scratch:
             message = (
                 f"{_NO_QUEUE}: the job starts at once, and nothing reserves or limits its "
                 "GPUs, CPUs, memory or scratch."
             )
-            findings.append(Finding(severity="warning", message=message))
+            findings.append(warning(message, None))
         return findings
 
     def directives(self, spec: JobSpec, target: Target) -> list[str]:
@@ -52,20 +69,31 @@ class Workstation(Scheduler):
         }
         return [f"#BATCHDECK {name}={value}" for name, value in settings.items() if value]
 
-    def run_id(self, spec: JobSpec) -> str:
-        return "$BATCHDECK_JOB_ID"
+    def dialect(self, spec: JobSpec) -> Dialect:
+        return Dialect(run_id="$BATCHDECK_JOB_ID", allocation="uname -a")
 
-    def plan(self, script: str, target: Target) -> Plan:
-        settings = _settings(script)
+    def overrides(self, asked: Resources, script: str, target: Target) -> list[str]:
+        if asked.model_dump(exclude_defaults=True).keys() - {"time"}:
+            raise Invalid(f"{_NO_QUEUE}, so only the time limit can be overridden.")
+        return [f"time={format_duration(asked.time)}"] if asked.time else []
+
+    def import_script(self, script: str, target: Target, overrides: Sequence[str] = ()) -> Imported:
+        settings = _settings(Batch(script=script))
+        fields = {name: value for name, value in settings.items() if name in {"name", "time"}}
+        notes = lift(re.sub(r"(?m)^#BATCHDECK (name|time|logs)=.*\n", "", script), fields)
+        return Imported(validated(JobSpec, fields), [], notes)
+
+    def plan(self, batch: Batch, target: Target) -> Plan:
+        settings, script = _settings(batch), batch.script
         findings = []
         if "time" in settings:
             try:
                 parse_duration(settings["time"])
-            except ValueError as error:
-                findings.append(Finding(severity="error", message=str(error)))
+            except ValueError as problem:
+                findings.append(error(str(problem), "script"))
         if re.search(r"(?m)^#(SBATCH|BSUB)", script):
             message = f"{_NO_QUEUE}, so #SBATCH and #BSUB lines do nothing here."
-            findings.append(Finding(severity="warning", message=message))
+            findings.append(warning(message, None))
         stem = target.expand(settings.get("logs", target.folder("logs", "job").replace("%", "%%")))
         name = settings.get("name", "job.sh")
         return Plan(name, f"{stem}-%j.out", f"{stem}-%j.err", findings=findings)
@@ -76,17 +104,20 @@ class Workstation(Scheduler):
         values = {"%%": "%", "%j": str(owner.scheduler_id)}
         return re.sub(r"%[%j]", lambda match: values[match[0]], pattern)
 
-    def submit(self, script: str, path: str, marker: str, target: Target) -> Command:
-        plan, time = self.plan(script, target), _settings(script).get("time")
+    def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
+        plan, time = self.plan(batch, target), _settings(batch).get("time")
         job = {
             "name": plan.name,
             "marker": marker,
             "script": path,
+            "arguments": batch.arguments,
             "stdout": plan.stdout,
             "stderr": plan.stderr,
             "time_limit": parse_duration(time) if time else None,
         }
-        return _runner(target, "start", json.dumps(job))
+        return replace(
+            _runner(target, "start", json.dumps(job)), env=batch.env, folder=batch.folder
+        )
 
     def read_submission(self, result: Result) -> Accepted | Refused | None:
         if result.ok:
@@ -105,8 +136,8 @@ class Workstation(Scheduler):
         seconds = (datetime.now(UTC) - since).total_seconds() + 300
         return Query(_runner(target, "recent", str(seconds)), _read_records)
 
-    def cancel(self, target: Target, scheduler_id: str) -> Command:
-        return _runner(target, "cancel", scheduler_id)
+    def cancel(self, target: Target, scheduler_id: str, *, gently: bool) -> list[Command]:
+        return [_runner(target, "cancel", scheduler_id)]
 
 
 def _read_records(text: str) -> list[Report]:

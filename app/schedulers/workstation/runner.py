@@ -67,8 +67,10 @@ def start(root: str, description: str) -> None:
     logs = []
     for pattern in (record["stdout"], record["stderr"]):
         path = re.sub("%[%j]", lambda match: job_id if match.group() == "%j" else "%", pattern)
-        logs.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666))
-    os.chmod(record["script"], 0o700)
+        logs.append(
+            os.open(path.encode(), os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+        )
+    os.chmod(record["script"].encode(), 0o700)
     record.update(id=job_id, state="running", started=time.time(), host=socket.gethostname())
     save(folder, record)
     if os.fork():
@@ -83,8 +85,9 @@ def start(root: str, description: str) -> None:
 
 def supervise(folder: str, record: Record) -> Record:
     environment = dict(os.environ, BATCHDECK_JOB_ID=record["id"])
+    argv = [word.encode() for word in (record["script"], *record["arguments"])]
     try:
-        job = subprocess.Popen([record["script"]], env=environment, start_new_session=True)
+        job = subprocess.Popen(argv, env=environment, start_new_session=True)
     except OSError as error:
         return {"state": "failed", "reason": f"The script cannot be run: {error.strerror}."}
 
@@ -105,15 +108,26 @@ def supervise(folder: str, record: Record) -> Record:
 
 
 def stop(job: "subprocess.Popen[bytes]") -> None:
-    """End the job's whole process group, including what it left in the background."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(job.pid, signal.SIGTERM)
-        deadline = time.monotonic() + GRACE
-        while time.monotonic() < deadline:
-            time.sleep(0.05)
-            job.poll()
-            os.killpg(job.pid, 0)
-        os.killpg(job.pid, signal.SIGKILL)
+    """End the job's whole session: programs such as `timeout` leave its process group."""
+    signal_session(job.pid, signal.SIGTERM)
+    deadline = time.monotonic() + GRACE
+    while (job.poll() is None or signal_session(job.pid, 0)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    signal_session(job.pid, signal.SIGKILL)
+
+
+def signal_session(session: int, number: int) -> bool:
+    """Whether it still has a process."""
+    pids = os.listdir("/proc") if os.path.isdir("/proc") else [str(session)]
+    groups = set()
+    for pid in map(int, filter(str.isdigit, pids)):
+        with contextlib.suppress(OSError):
+            if os.getsid(pid) == session:
+                groups.add(os.getpgid(pid))
+    for group in groups:
+        with contextlib.suppress(OSError):
+            os.killpg(group, number)
+    return bool(groups)
 
 
 def cancel(root: str, job_id: str) -> None:

@@ -1,0 +1,98 @@
+"""Bringing in what a member already has: a script, a submit command, or a file on the cluster."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from app.clusters.connections import Seat
+from app.clusters.links import Links
+from app.clusters.profiles import Profiles
+from app.errors import Invalid
+from app.jobs import drafts
+from app.remote.errors import RemoteError
+from app.spec import shell
+from app.spec.findings import Finding, info
+from app.spec.job import JobSpec
+from app.spec.values import LONGEST_SCRIPT
+
+
+@dataclass(frozen=True)
+class Brought:
+    """A script, with whatever its submit command added."""
+
+    script: str
+    findings: Sequence[Finding] = ()
+    folder: str | None = None
+    arguments: Sequence[str] = ()
+    directives: list[str] = field(default_factory=list)
+
+
+def decode(data: bytes) -> str:
+    if len(data) > LONGEST_SCRIPT:
+        raise Invalid("The script is over 1 MB. Keep data in files of its own.", field="script")
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Invalid(
+            f"Line {line} is not UTF-8 text. Save the file as UTF-8.", field="script"
+        ) from None
+
+
+async def fetch(links: Links, profiles: Profiles, seat: Seat, path: str) -> tuple[str, str]:
+    """A script on the cluster, and its folder."""
+    path = profiles.target(seat.cluster, seat.usable()).expand(path.strip())
+    worker = await links.of(seat.usable()).worker()
+    try:
+        return decode(await worker.read_whole(path, LONGEST_SCRIPT)), posixpath.dirname(path)
+    except RemoteError as error:
+        raise Invalid(f"{error.message.rstrip('.')}.", field="path") from None
+
+
+async def bring(
+    links: Links, profiles: Profiles, seat: Seat, text: str, path: str | None
+) -> Brought:
+    """`path` names the script on the cluster, also when `text` is the command that submits it."""
+    typed = drafts.plain_dashes(text[:20_000].replace("\r\n", "\n").lstrip("\ufeff"))
+    call = profiles.scheduler(seat.cluster).read_command_line(typed) if len(text) < 20_000 else None
+    if not call and not path:
+        return Brought(*drafts.mend(text))
+    if call and not (call.path or path):
+        if not call.command:
+            raise Invalid("That command names no script. Add its path.", field="script")
+        return Brought(f"#!/bin/bash\n{call.command}\n", call.findings, directives=call.directives)
+
+    text, folder = await fetch(links, profiles, seat, path or (call and call.path) or "")
+    script, findings = drafts.mend(text)
+    if not call:
+        return Brought(script, findings, folder)
+    return Brought(script, findings, folder, call.arguments, list(call.directives))
+
+
+def as_spec(profiles: Profiles, seat: Seat, brought: Brought) -> tuple[JobSpec, list[Finding]]:
+    target = profiles.target(seat.cluster, seat.connection)
+    scheduler = profiles.scheduler(seat.cluster)
+    imported = scheduler.import_script(brought.script, target, brought.directives)
+    spec, notes = imported.spec, list(imported.notes)
+
+    changes: dict[str, object] = {}
+    if brought.folder and not (spec.workdir or "").startswith(("/", "~", "$")):
+        changes["workdir"] = posixpath.normpath(posixpath.join(brought.folder, spec.workdir or ""))
+    if brought.arguments:
+        changes["command"] = (
+            f"set -- {' '.join(map(shell.word, brought.arguments))}\n{spec.command}"
+        )
+        notes = [note for note in notes if "takes arguments" not in note.message]
+
+    findings = []
+    for finding in imported.findings:
+        # What reached a field has been mended on the way.
+        if finding.severity == "error" and finding.line in imported.lines.values():
+            message = f"{finding.message} The form has it as it was meant."
+            finding = finding.model_copy(update={"severity": "warning", "message": message})
+        findings.append(finding.model_copy(update={"fixes": ()}))
+    if spec.directives:
+        notes.append(
+            info("What has no field of its own is kept as a further directive.", "directives")
+        )
+    return spec.model_copy(update=changes), [*brought.findings, *findings, *notes]

@@ -1,0 +1,7 @@
+from fastapi import APIRouter
+
+from app.composer.pages import composing, importing
+
+router = APIRouter()
+router.include_router(composing.router)
+router.include_router(importing.router)

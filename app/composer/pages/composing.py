@@ -1,0 +1,189 @@
+"""The composer: showing it, previewing, checking and submitting."""
+
+import contextlib
+import secrets
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from app.accounts import job_secrets
+from app.accounts.access import Viewer
+from app.clusters import connections
+from app.clusters.alerts import Seats
+from app.clusters.profiles import Sites
+from app.clusters.surveys import Surveying
+from app.composer import form, sheet, starting
+from app.composer.form import Values
+from app.composer.preflight import Checking, Verdict
+from app.errors import BatchdeckError, NotFound
+from app.jobs import records
+from app.jobs.desk import JobDesk
+from app.spec import findings as found
+from app.spec import gpus
+from app.spec.arrays import parse_tasks
+from app.web.forms import LARGEST_ID
+from app.web.rendering import redirect, render
+from app.web.services import Db
+
+# Fields that are a row of checkboxes.
+SEVERAL = ("secrets", "mail.on")
+
+router = APIRouter(prefix="/compose")
+
+
+class ComposerPage:
+    def __init__(
+        self,
+        request: Request,
+        viewer: Viewer,
+        seats: Seats,
+        db: Db,
+        sites: Sites,
+        preflight: Checking,
+    ) -> None:
+        if not seats:
+            raise NotFound("There is no cluster to run a job on yet.")
+        self.request, self.viewer, self.seats = request, viewer, seats
+        self.db, self.sites, self.preflight = db, sites, preflight
+
+    async def values(self) -> Values:
+        sent = await self.request.form()
+        values = {
+            name: value.replace("\r\n", "\n")
+            for name, value in sent.items()
+            if isinstance(value, str)
+        }
+        return values | {name: " ".join(map(str, sent.getlist(name))) for name in SEVERAL}
+
+    async def show(
+        self,
+        values: Values,
+        error: BatchdeckError | None = None,
+        imported: Sequence[found.Finding] = (),
+        is_blank: bool = False,
+    ) -> Response:
+        seat = sheet.choose_seat(self.seats, values.get("cluster"))
+        target = self.sites.target(seat.cluster, seat.connection)
+        try:
+            placeholders = {"command": "# Your command", "script": "#!/bin/bash\n"}
+            empty = {
+                name: text
+                for name, text in placeholders.items()
+                if not values.get(name, "").strip()
+            }
+            draft = sheet.draft_of(self.sites, seat, values | empty)
+            verdict = self.preflight.known(self.viewer.id, draft)
+            findings = [*draft.findings, *verdict.findings]
+        except BatchdeckError as failure:
+            draft, verdict, findings = None, Verdict([], None), list(sheet.findings_of(failure))
+
+        spec = draft.spec if draft else None
+        held = [secret.name for secret in await self.db.read(job_secrets.held_by, self.viewer.id)]
+        for name in spec.secrets if spec else ():
+            if name not in held:
+                findings.append(found.error(job_secrets.missing_message(name), "secrets"))
+        refused = sheet.findings_of(error) if error else ()
+        return render(
+            self.request,
+            "composer/compose.html",
+            error=error,
+            seats=self.seats,
+            seat=seat,
+            target=target,
+            cards=gpus.cards(target),
+            chosen_card=gpus.card_named(target, values.get("gpus.model")),
+            secrets=held,
+            recipes=starting.recipes(),
+            modules_found=sheet.matching_modules(
+                target.inventory.modules, values.get("search", ""), spec
+            ),
+            values={"nonce": secrets.token_hex(8)} | values,
+            is_blank=is_blank,
+            draft=draft,
+            spec=spec,
+            task_count=len(parse_tasks(draft.plan.array)) if draft else 0,
+            findings=list(dict.fromkeys([*refused, *findings])),
+            imported=imported,
+            estimate=verdict.estimate,
+        )
+
+
+Page = Annotated[ComposerPage, Depends()]
+
+
+@router.get("")
+async def compose(
+    page: Page,
+    surveys: Surveying,
+    cluster: str = "",
+    recipe: str = "",
+    again: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+) -> Response:
+    if again:
+        own = await page.db.read(records.own_job, page.viewer, again)
+        surveys.refresh(own.seat)
+        values = starting.again(await page.db.read(records.source_of, own.job))
+        return await page.show(values | {"cluster": own.seat.cluster.name})
+
+    named = next((seat.cluster.id for seat in page.seats if seat.cluster.name == cluster), None)
+    last, last_cluster = await page.db.read(records.latest_source, page.viewer, named) or (None, "")
+    seat = sheet.choose_seat(
+        [s for s in page.seats if not s.switched_off] or page.seats, cluster or last_cluster
+    )
+    surveys.refresh(seat)
+    values = {"modules": " ".join(page.sites.named(seat.cluster.profile).default_modules)}
+    if chosen := starting.recipes().get(recipe):
+        values |= form.fill(chosen.spec)
+    elif last and last_cluster == seat.cluster.name:
+        values = starting.surroundings(last)
+    return await page.show(
+        values | {"cluster": seat.cluster.name}, is_blank=not (chosen or cluster)
+    )
+
+
+@router.post("/preview")
+async def preview(page: Page) -> Response:
+    return await page.show(await page.values())
+
+
+@router.post("/check")
+async def check(page: Page, surveys: Surveying) -> Response:
+    """Run the slow checks. The next preview shows what they found."""
+    values = await page.values()
+    seat = sheet.choose_seat(page.seats, values.get("cluster"))
+    if not page.sites.target(seat.cluster, seat.connection).inventory.surveyed_at:
+        surveys.refresh(seat)
+    with contextlib.suppress(BatchdeckError):  # The preview has said what is wrong.
+        if not seat.switched_off:
+            await page.preflight.run(page.viewer.id, sheet.draft_of(page.sites, seat, values))
+    return Response(status_code=204, headers={"HX-Trigger": "checked"})
+
+
+@router.post("/download")
+async def download(page: Page) -> Response:
+    values = await page.values()
+    try:
+        draft = sheet.draft_of(
+            page.sites, sheet.choose_seat(page.seats, values.get("cluster")), values
+        )
+    except BatchdeckError as error:
+        return await page.show(values, error)
+    return PlainTextResponse(
+        draft.script, headers={"Content-Disposition": 'attachment; filename="job.sh"'}
+    )
+
+
+@router.post("")
+async def submit(page: Page, desk: JobDesk) -> Response:
+    values = await page.values()
+    try:
+        seat = await page.db.read(connections.working_seat, page.viewer, values.get("cluster", ""))
+        draft = sheet.draft_of(page.sites, seat, values)
+        if values.pop("test", None):
+            draft = sheet.as_test_run(page.sites, draft)
+        job = await desk.submit(page.viewer, draft, sheet.idempotency_key(values, draft))
+    except BatchdeckError as error:
+        return await page.show(values, error)
+    return redirect(f"/jobs/{job.id}")

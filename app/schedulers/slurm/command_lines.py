@@ -1,0 +1,67 @@
+"""Reading an sbatch, srun or salloc command as someone would type it into a shell."""
+
+import re
+import shlex
+
+from app.errors import Invalid
+from app.schedulers.base import CommandLine
+from app.schedulers.slurm.options import Header, read_options
+from app.spec.findings import warning
+
+_CALL = re.compile(r"(?:\$ +)?(sbatch|srun|salloc)(?: +([^\n]*))?")
+_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s"'\\])+""")
+
+# Options of srun's step, for which a batch job has none. These take a value, the short ones not.
+_STEP_OPTIONS = ("--mpi", "--cpu-bind", "--task-prolog", "--task-epilog")
+_STEP_FLAGS = ("-l", "-u", "-K", "-E", "-X", "--pty")
+
+
+def read(text: str) -> CommandLine | None:
+    if not (call := _CALL.fullmatch(re.sub(r"\s*\\\n\s*", " ", text.strip()))):
+        return None
+    program, rest = call[1], call[2] or ""
+    try:
+        shlex.split(rest, comments=True)
+    except ValueError:
+        raise Invalid("A quotation mark in that command is never closed.", field="script") from None
+
+    # Each word keeps its position, so that the command can be taken exactly as it was typed.
+    words, step = [], []
+    for match in _WORD.finditer(rest):
+        if match[0].startswith("#"):
+            break
+        words.append((match.start(), shlex.split(match[0])[0]))
+    header = Header()
+    while program == "srun" and (position := _first_step_option(words)) is not None:
+        taken = 2 if words[position][1] in _STEP_OPTIONS else 1
+        step += [word for _, word in words[position : position + taken]]
+        del words[position : position + taken]
+    operands = read_options(words, header)
+    if header.problems:
+        raise Invalid(header.problems[0][1], field="script")
+
+    options = header.effective()
+    wrapped = options.pop("wrap", None)
+    options.pop("parsable", None)
+    directives = [option.written for option in options.values()]
+    if program == "sbatch":
+        if wrapped or not operands:
+            return CommandLine(directives, command=(wrapped and wrapped.value) or "")
+        return CommandLine(directives, path=operands[0][1], arguments=[w for _, w in operands[1:]])
+
+    command = rest[operands[0][0] :] if operands else ""
+    if "--pty" in step or not command:
+        note = warning("That was an interactive session. Enter what the job should run.", "command")
+        return CommandLine(directives, command="# What you would type there", findings=[note])
+    start = shlex.join(["srun", *step]) if program == "srun" else ""
+    return CommandLine(directives, command=f"{start} {command}".strip())
+
+
+def _first_step_option(words: list[tuple[int, str]]) -> int | None:
+    for position, (_, word) in enumerate(words):
+        is_step = word in _STEP_FLAGS or word.partition("=")[0] in _STEP_OPTIONS
+        is_step |= word in ("--label", "--unbuffered", "--kill-on-bad-exit", "--overlap")
+        # After the command's name, such a word is the command's own.
+        if is_step and not read_options(words[:position], Header()):
+            return position
+    return None

@@ -1,0 +1,14 @@
+"""The body of a job's script: everything below the scheduler's directives."""
+
+from app.spec.body import launching, setting_up, staging, supervising
+from app.spec.body.dialect import Dialect
+from app.spec.job import JobSpec
+from app.spec.site import Target
+
+
+def write_body(spec: JobSpec, target: Target, dialect: Dialect) -> str:
+    work = [*staging.paragraphs(spec, dialect), *launching.paragraphs(spec, target, dialect)]
+    if spec.warning_time:
+        work = supervising.around(work, spec, dialect)
+    paragraphs = [*setting_up.paragraphs(spec, target, dialect), *work]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"

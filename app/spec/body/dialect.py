@@ -1,0 +1,17 @@
+from dataclasses import dataclass
+
+Paragraph = list[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The shell text by which a running job speaks to its scheduler."""
+
+    run_id: str  # Gives ID, or ID_TASK in an array.
+    allocation: str  # A command that describes what the job was given.
+    task_variable: str = ""
+    restarts: str = "0"
+    on_each_task: str = ""  # Prefixes for a command.
+    on_each_node: str = ""
+    cancel: str = ""  # Commands that act on this very job or task.
+    requeue: str = ""

@@ -1,0 +1,146 @@
+"""The first part of a script: marks, modules, variables and the working directory."""
+
+import re
+
+from app.spec import shell
+from app.spec.body.dialect import Dialect, Paragraph
+from app.spec.job import JobSpec
+from app.spec.site import Profile, Target
+from app.spec.sweeps import Sweep
+
+SNAPSHOT_VARIABLE = "BATCHDECK_CODE"
+LINE_WIDTH = 96
+
+
+def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragraph]:
+    profile = target.profile
+    modules = list(spec.modules)
+    if spec.container and (needed := profile.container_module):
+        modules += [needed] * all(module.partition("/")[0] != needed for module in modules)
+    variables = {"PYTHONUNBUFFERED": "1", **spec.env}
+    return [
+        _module_command(modules, spec.command),
+        ["set -eo pipefail"],
+        _marks(spec, profile, dialect),
+        _scratch(spec, profile, dialect),
+        [
+            *([f"module load {' '.join(modules)}"] if modules else []),
+            *(f"export {name}={shell.word(value)}" for name, value in variables.items()),
+        ],
+        _secrets(spec, profile),
+        _sweep(spec.sweep, dialect) if spec.sweep else [],
+        [*_working_directory(spec), *([] if spec.container else activation(spec, target))],
+        _debugging(spec, dialect),
+    ]
+
+
+def activation(spec: JobSpec, target: Target) -> Paragraph:
+    lines = []
+    if spec.conda:
+        root = spec.conda.root or (None if spec.container else target.inventory.conda_root)
+        if root:
+            lines += _source(f"{root.rstrip('/')}/etc/profile.d/conda.sh")
+        else:
+            lines.append('eval "$("${CONDA_EXE:-conda}" shell.bash hook)"')
+        lines.append(f"conda activate {shell.path(spec.conda.env)}")
+    if spec.venv:
+        folder = re.sub(r"(/bin(/activate|/python3?)?)?/*$", "", spec.venv)
+        lines += _source(f"{folder}/bin/activate")
+    return lines
+
+
+def _source(path: str) -> Paragraph:
+    return ["# shellcheck source=/dev/null", f". {shell.path(path)}"]
+
+
+def _module_command(modules: list[str], command: str) -> Paragraph:
+    """Jobs inherit `module` from a login shell, but not from a plain `ssh host sbatch`."""
+    if not modules and not re.search(r"(?m)(^|[;&|(])[ \t]*(module|ml)\s", command):
+        return []
+    return ["# shellcheck source=/dev/null", "command -v module >/dev/null || . /etc/profile"]
+
+
+def _marks(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
+    marks = shell.path(f"{profile.folder}/marks")
+    return [
+        "# Tell Batchdeck when the job starts and how it ends.",
+        f'mark() {{ touch {marks}/"{dialect.run_id}.$1" 2>/dev/null || true; }}',
+        "trap 'mark \"exit.$?\"' EXIT",
+        *([f"trap '{dialect.cancel}' USR2"] if spec.results else []),
+        "mark start",
+    ]
+
+
+def _scratch(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
+    if not spec.uses_scratch and "TMPDIR" not in spec.command:
+        return []
+    if profile.scratch_variable == "TMPDIR":
+        return []
+    if profile.scratch_variable:
+        return [f'export TMPDIR="${profile.scratch_variable}"']
+    remove = f'{dialect.on_each_node if spec.may_span_nodes else ""} rm -rf "$job_scratch"'.strip()
+    return [
+        "# Local scratch, removed when the job ends.",
+        "job_scratch=$(mktemp -d)",
+        "readonly job_scratch",
+        'export TMPDIR="$job_scratch"',
+        f"trap 'mark \"exit.$?\"; {remove} || true' EXIT",
+    ]
+
+
+def _secrets(spec: JobSpec, profile: Profile) -> Paragraph:
+    if not spec.secrets:
+        return []
+    folder = shell.path(f"{profile.folder}/secrets")
+    return [
+        "# Batchdeck leaves your secrets in files that only you can read.",
+        *(f"{name}=$(cat {folder}/{name})" for name in spec.secrets),
+        f"export {' '.join(spec.secrets)}",
+    ]
+
+
+def _sweep(sweep: Sweep, dialect: Dialect) -> Paragraph:
+    lines, exports = [f"# This task's point among the sweep's {sweep.size}."], []
+    for parameter in sweep.parameters():
+        name, count = parameter.name, len(parameter.values)
+        lines += _array(f"job_values_{name}", [shell.word(value) for value in parameter.values])
+        index = dialect.task_variable + (f" / {parameter.stride}" if parameter.stride > 1 else "")
+        index += f" % {count}" if count * parameter.stride < sweep.size else ""
+        exports.append(f'export {name}="${{job_values_{name}[{index}]}}"')
+    return lines + exports
+
+
+def _array(name: str, words: list[str]) -> Paragraph:
+    rows = [""]
+    for word in words:
+        word = f"'{word}'" if re.fullmatch(r"[^']*[,=][^']*", word) else word  # For ShellCheck.
+        if rows[-1] and len(rows[-1]) + len(word) > LINE_WIDTH:
+            rows.append("")
+        rows[-1] += f" {word}"
+    if len(rows) == 1:
+        return [f"{name}=({rows[0][1:]})"]
+    return [f"{name}=(", *(f"   {row}" for row in rows), ")"]
+
+
+def _working_directory(spec: JobSpec) -> Paragraph:
+    if not spec.workdir:
+        return []
+    if not spec.snapshot:
+        return [f"cd {shell.path(spec.workdir)}"]
+    return [
+        "# Run from the copy that Batchdeck took at submission, if it submitted this.",
+        f"cd {shell.path(spec.workdir)}",
+        f'cd "${{{SNAPSHOT_VARIABLE}:-.}}"',
+    ]
+
+
+def _debugging(spec: JobSpec, dialect: Dialect) -> Paragraph:
+    if not spec.debug:
+        return []
+    return [
+        "# Show what the job was given, then trace every command.",
+        f"{dialect.allocation} || true",
+        *(["nvidia-smi || true"] if spec.gpus else []),
+        'df -h "${TMPDIR:-/tmp}" . || true',
+        "set -x",
+    ]

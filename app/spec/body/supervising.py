@@ -1,0 +1,89 @@
+"""Running the work in the background, so that the script can act on signals while it runs.
+
+Bash puts off a trap until its foreground command ends, and by then the scheduler has killed both.
+USR1 is the warning before the time limit, TERM the scheduler ending the job, and USR2 the
+portal's Cancel, which starts no clock.
+"""
+
+from app.spec import shell
+from app.spec.body.dialect import Dialect, Paragraph
+from app.spec.job import JobSpec, Results
+
+_SAVE = """\
+# A copy takes the place of the last only once it is whole.
+save() {
+    rm -rf "$job_saved.part" "$job_saved.old"
+    mkdir -p "$job_saved" || return
+    cp -al "$job_saved" "$job_saved.part" 2>/dev/null
+    cp -RuT --preserve=timestamps --remove-destination "$job_results" "$job_saved.part" || return
+    mv "$job_saved" "$job_saved.old" && mv "$job_saved.part" "$job_saved" || return
+    rm -rf "$job_saved.old"
+    mark "${1:-copied}"
+}"""
+
+
+def around(work: list[Paragraph], spec: JobSpec, dialect: Dialect) -> list[Paragraph]:
+    opening = ["trap '' USR1", "trap 'exit 143' TERM"]
+    body = "\n\n".join("\n".join(map(shell.indented, lines)) for lines in [opening, *work] if lines)
+    return [
+        _results(spec, spec.results, dialect) if spec.results else [],
+        ["main() {", body, "}"],
+        [_SAVE] if spec.results else [],
+        [
+            "# Run main in a process group of its own, and stay awake for signals.",
+            "set -m; main & job_pid=$!; set +em" + ("x" if spec.debug else ""),
+            'signal() { kill "-$1" -- "-$job_pid" 2>/dev/null; }',
+            *_traps(spec, dialect),
+            'while kill -0 "$job_pid" 2>/dev/null; do wait "$job_pid"; done',
+            'wait "$job_pid"; job_status=$?',
+            "while [[ $job_stopping ]] && signal 0; do sleep 0.2; done",
+        ],
+        _ending(spec, dialect),
+    ]
+
+
+def _results(spec: JobSpec, results: Results, dialect: Dialect) -> Paragraph:
+    to = spec.from_workdir(results.to) if spec.snapshot else results.to
+    lines = [
+        "# Results are written to local scratch, and saved however the job ends.",
+        f'job_results="${{TMPDIR:?}}/{results.folder}"',
+        f'job_saved={shell.path(to.rstrip("/") or "/")}/"{dialect.run_id}/{results.folder}"',
+        'mkdir -p "$job_results" "$job_saved"',
+    ]
+    if spec.warning and spec.warning.requeues:
+        restore = 'cp -RT --preserve=timestamps "$job_saved" "$job_results"'
+        lines.append(f"if (({dialect.restarts} > 0)); then {restore}; fi")
+    return lines
+
+
+def _traps(spec: JobSpec, dialect: Dialect) -> Paragraph:
+    save = ["save"] if spec.results else []
+    warned = ["signal USR1", *save] if spec.warning else save
+    lines = []
+    if spec.warning and spec.warning.requeues:
+        lines += [
+            "# shellcheck disable=SC2317,SC2329",
+            "time_is_up() {",
+            f"    (({dialect.restarts} < {spec.warning.requeues})) || return",
+            "    job_unfinished=1",
+            f"    {{ sleep {spec.warning.before // 2}; signal TERM; }} &",
+            "}",
+        ]
+        warned.insert(0, "time_is_up")
+    stop = "; ".join(["job_stopping=1", "signal TERM", *save])
+    lines += [f"trap '{'; '.join(warned)}' USR1", f"trap '{stop}' TERM"]
+    return [*lines, f"trap 'job_cancelled=1; {stop}' USR2"] if spec.results else lines
+
+
+def _ending(spec: JobSpec, dialect: Dialect) -> Paragraph:
+    lines = []
+    if spec.results:
+        lines += [
+            "trap '' USR1 TERM; trap 'job_cancelled=1' USR2",
+            'save saved || { echo "Results were not saved" >&2; ((job_status)) || job_status=74; }',
+            f"if [[ $job_cancelled ]]; then {dialect.cancel}; fi",
+        ]
+    if spec.warning and spec.warning.requeues:
+        unfinished = "[[ $job_unfinished && ! $job_stopping ]] && ((job_status))"
+        lines.append(f"if {unfinished}; then {dialect.requeue}; fi")
+    return [*lines, 'exit "$job_status"']

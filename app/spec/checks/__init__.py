@@ -1,0 +1,1 @@
+"""Our own rules. They need nothing from the cluster, so they run with every preview."""

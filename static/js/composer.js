@@ -1,0 +1,108 @@
+// What the server cannot do for the composer: apply fixes, and keep a draft across reloads.
+
+const form = document.querySelector("#composer");
+const draftKey = form.dataset.draft;
+
+function changed() {
+  form.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+function controls(name) {
+  return [...form.elements].filter((control) => control.name === name);
+}
+
+function isTick(control) {
+  return control.type === "radio" || control.type === "checkbox";
+}
+
+function set(name, ...values) {
+  const existing = controls(name);
+  for (const control of existing) {
+    if (isTick(control)) control.checked = values.includes(control.value);
+    else control.value = values[0] ?? "";
+  }
+  // A choice that is not in the page yet, such as another cluster's GPU, goes with one preview.
+  for (const value of values) {
+    if (value && !existing.some((control) => control.value === value)) {
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+    }
+  }
+}
+
+function reveal(name) {
+  const [control] = controls(name);
+  control?.closest("details")?.setAttribute("open", "");
+  return control;
+}
+
+function applyFix({ set: name, value, line }) {
+  if (line) {
+    // Lines are numbered as in the text that was checked.
+    const checked = name === "script" ? previewed() : controls(name)[0].value.replace(/^\n+/, "");
+    value = checked.split("\n").with(line - 1, value).join("\n");
+  }
+  set(name, value);
+  reveal(name);
+  changed();
+}
+
+function previewed() {
+  return document.querySelector("#preview").textContent;
+}
+
+function editScript() {
+  const [script] = controls("script");
+  const hasOwnEdits = script.value && script.value !== previewed();
+  if (!hasOwnEdits || confirm("Replace the script that you edited before?")) {
+    script.value = previewed();
+  }
+  set("mode", "script");
+  changed();
+}
+
+form.addEventListener("click", (event) => {
+  const { dataset } = event.target.closest("[data-set], [data-show], [data-edit-script]") ?? {};
+  if (!dataset) return;
+  event.preventDefault();
+  if ("set" in dataset) applyFix(dataset);
+  else if ("show" in dataset) reveal(dataset.show)?.focus();
+  else editScript();
+});
+
+// Enter in a field must not send a job off by accident.
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter") return;
+  if (event.ctrlKey || event.metaKey) form.requestSubmit(form.querySelector("#submit"));
+  if (event.target.matches("input")) event.preventDefault();
+});
+
+function saveDraft() {
+  const entries = [...new FormData(form)].filter(([name]) => name !== "nonce");
+  sessionStorage.setItem(draftKey, JSON.stringify(entries));
+}
+
+function restoreDraft(entries) {
+  const saved = Map.groupBy(entries, ([name]) => name);
+  const names = new Set([...form.elements].map((control) => control.name).concat(...saved.keys()));
+  for (const name of names) {
+    if (["", "nonce", "test"].includes(name)) continue;
+    const values = (saved.get(name) ?? []).map(([, value]) => value);
+    set(name, ...values);
+    if (values.some((value) => value && value !== "plain")) reveal(name);
+  }
+  changed();
+}
+
+form.addEventListener("input", saveDraft);
+form.addEventListener("submit", (event) => {
+  // After a test run or a download, the work goes on.
+  if (event.submitter.id === "submit") sessionStorage.removeItem(draftKey);
+});
+
+addEventListener("load", () => {
+  const draft = sessionStorage.getItem(draftKey);
+  if (!("blank" in form.dataset)) saveDraft();
+  else if (draft) restoreDraft(JSON.parse(draft));
+  // A reload should bring back the draft, and not the recipe or import that it began with.
+  history.replaceState(null, "", "/compose");
+});

@@ -1,0 +1,101 @@
+from playwright.sync_api import expect
+
+from tests.support.pages import click, fill
+
+
+def test_typing_checks_and_fixes(on_euler, open_page, look):
+    page = open_page(on_euler)
+    page.goto("/compose")
+    look(page, "euler-blank")
+    fill(page, {"Command": "python train.py --lr $LR", "Time limit": "4:00", "Memory": "1,5 GB"})
+    click(page, "Use 4h")
+    expect(page.locator("#time-help")).to_have_text("4 hours")
+    expect(page.locator("#memory-help")).to_have_text("1.5 GB")
+
+    page.get_by_role("radio", name="RTX 4090").check()
+    fill(page, {"How many GPUs": "9", "Working directory": "~/nowhere"})
+    expect(page.locator("#workdir-notes")).to_contain_text("No such file")
+    look(page, "euler-findings")
+    click(page, "Use 4")
+    fill(page, {"Working directory": "/cluster/scratch/$USER"})
+    page.locator("summary", has_text="Environment").click()
+    fill(page, {"Find a module": "cud"})
+    click(page, "cuda/12.4.1")
+    page.locator("summary", has_text="Array or sweep").click()
+    fill(page, {"Grid": "LR = 0.1, 0.01, 0.001"})
+
+    expect(page.locator("#many summary")).to_contain_text("3 tasks")
+    expect(page.locator("#verdict")).to_contain_text("would accept this, in gpu.4h")
+    for line in ("--gpus=rtx_4090:4", "--mem-per-cpu=1536M", "--array=0-2", "load cuda/12.4.1"):
+        expect(page.locator("#preview")).to_contain_text(line)
+    look(page, "euler-filled")
+
+
+def test_a_draft_survives_a_reload_until_it_is_submitted(on_slurm, open_page, look):
+    page = open_page(on_slurm)
+    page.goto("/compose")
+    click(page, "Recipes")
+    look(page, "recipes")
+    page.get_by_role("link", name="A job in a container").click()
+    fill(page, {"Command": "echo mine"})
+    expect(page.locator("#preview")).to_contain_text("echo mine")
+    script = page.locator("#preview").text_content()
+
+    page.reload()
+
+    expect(page.locator("#preview")).to_contain_text("echo mine")
+    assert page.locator("#preview").text_content() == script
+    for fold in page.locator("#by-form details:not([open]) summary").all()[::-1]:
+        fold.click()
+    look(page, "composer-open")
+
+    click(page, "Start over")
+    page.get_by_label("Command", exact=True).fill("echo sent")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#stdout")).to_have_text("sent")
+    page.get_by_role("link", name="New job").click()
+    expect(page.get_by_label("Command", exact=True)).to_have_value("")
+
+
+def test_editing_and_downloading_the_script(on_slurm, open_page, look):
+    page = open_page(on_slurm)
+    page.goto("/compose")
+    fill(page, {"Command": "echo one"})
+    expect(page.locator("#preview")).to_contain_text("echo one")
+    with page.expect_download() as download:
+        click(page, "Download")
+    assert download.value.path().read_text() == page.locator("#preview").text_content()
+
+    click(page, "Edit the script")
+    editor = page.get_by_role("textbox", name="Script")
+    editor.fill(editor.input_value().replace("#SBATCH --job", "#SBATCH -t 2h --job") + "echo two\n")
+    look(page, "script-mode")
+    page.get_by_role("button", name="Write -t 02:00:00").click()
+    expect(page.locator("#verdict")).to_contain_text("would accept")
+    click(page, "Submit job")
+
+    expect(page.locator("#stdout")).to_have_text("one\ntwo")
+
+
+def test_importing_a_script(on_slurm, open_page, look):
+    page = open_page(on_slurm)
+    page.goto("/compose/import")
+    script = b"#!/bin/bash\r\n#SBATCH -c 4 --mem=8G -G 2 --nice=5\r\n"
+    script += b"module load gcc\r\nx\r\n#SBATCH -t 5\r\n"
+    page.get_by_label("Or upload one").set_input_files(
+        {"name": "a.sh", "mimeType": "text/plain", "buffer": script}
+    )
+    look(page, "import")
+    click(page, "Fill the form from it")
+
+    for label, value in {
+        "CPUs": "4",
+        "Memory": "8G",
+        "How many GPUs": "2",
+        "Modules": "gcc",
+    }.items():
+        expect(page.get_by_label(label, exact=True)).to_have_value(value)
+    expect(page.locator("#imported")).to_contain_text("Line 5 of your script: sbatch ignores")
+    look(page, "imported")
+    page.goto("/clusters/hpc")
+    look(page, "cluster")

@@ -1,0 +1,94 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.composer import form, lists, tables
+from app.spec.findings import Blocked
+
+ROWS = [{"lr": "0.1", "batch_size": "16"}, {"lr": "1e-3", "batch_size": "a b"}]
+
+texts = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
+names = st.sampled_from(["A", "b_1", "LR"])
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "lr\tbatch size\r\n0.1\t16\r\n1e-3\ta b\r\n",
+        '\ufeffsep=;\nlr;batch-size;\n\n0.1; 16 ;\n;;\n1e-3;"a b";\n',
+        "lr, batch_size\n0.1, 16\n1e-3, a b",
+        "| lr | batch_size |\n|---|:---:|\n| 0.1 | 16 |\n| 1e-3 | a b |",
+        "\tlr\tbatch_size\n\t0.1\t16\n\t1e-3\ta b",
+    ],
+)
+def test_tables_as_people_paste_them(pasted):
+    assert tables.read_table(pasted) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "words"),
+    [
+        ("sweep.table", "lr;n\n0,001;2", "Line 2: programs do not read 0,001"),
+        ("sweep.table", "Results\t\nlr\tn\n1\t2", "no title above it"),
+        ("sweep.table", "0.1\t16\n0.2\t32", "must name the columns"),
+        ("sweep.table", "a\tb\n1", "Line 2 has fewer cells"),
+        ("sweep.table", "a (ms)\tb\n1\t2", "cannot name a variable"),
+        ("sweep.grid", "LR = 0,1 0,01", "one value or two"),
+        ("sweep.grid", "A = 1..400\nB = 1..400", "limit of 100,000"),
+        ("env", "SEED 1", "equals sign"),
+        ("container.binds", "a:b:c", "source:target"),
+        ("cpus", "many", "integer"),
+    ],
+)
+def test_a_mistake_is_explained_beside_its_field(field, typed, words):
+    with pytest.raises(Blocked, match=words) as blocked:
+        form.read_spec({"command": "true", field: typed})
+
+    assert blocked.value.field == field
+
+
+def test_an_ambiguous_time_offers_both_readings():
+    with pytest.raises(Blocked) as blocked:
+        form.read_spec({"command": "true", "time": "4:00"})
+
+    assert [(fix.field, fix.value) for fix in blocked.value.findings[0].fixes] == [
+        *(("time", "4h"), ("time", "4m"))
+    ]
+
+
+@pytest.mark.parametrize("typed", ["A = 1, 2, 3", "A=1 2 3", "A=(1 2 3)", "A: [1,2,3]", "A = 1..3"])
+def test_grids_as_people_type_them(typed):
+    assert lists.read_grid(typed) == {"A": ["1", "2", "3"]}
+
+
+@given(st.dictionaries(names, texts), st.dictionaries(names, st.lists(texts, min_size=1)))
+def test_variables_and_grids_read_back_as_written(variables, grid):
+    assert lists.read_variables(lists.write_variables(variables)) == variables
+    assert lists.read_grid(lists.write_grid(grid)) == grid
+
+
+@given(st.dictionaries(st.sampled_from(list(form.FIELDS)), texts | st.text("1a=:,\t\n\"'. ")))
+def test_any_form_gives_a_spec_or_findings(values):
+    with contextlib.suppress(Blocked):
+        assert form.read_spec({"command": "true"} | values).command
+
+
+def test_a_test_run_is_one_task_for_ten_minutes(on_slurm, slurm):
+    values = {"cluster": "hpc", "command": "echo $A", "sweep.grid": "A = x, y", "time": "3h"}
+
+    on_slurm.pages.post("/compose", data=values | {"test": "1"})
+
+    job = on_slurm.finish({"id": 1})
+    assert (job["tasks"], on_slurm.log(job)) == ({"completed": 1}, "x\n")
+    assert slurm.show_job("alice", job["scheduler_id"])["TimeLimit"] == "00:10:00"
+
+
+def test_a_new_form_keeps_the_last_surroundings_but_not_the_command(local, home):
+    local.run("echo the-last-command", workdir=str(home), env={"SEED": "7"}, time="5m")
+
+    page = local.pages.get("/compose").text
+
+    assert (f'value="{home}"' in page, "SEED=7" in page) == (True, True)
+    assert ("the-last-command" in page, 'value="5m"' in page) == (False, False)
