@@ -1,6 +1,7 @@
 """A job that is ready to submit: its exact script, and what checking it turned up."""
 
 import contextlib
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
 from app.schedulers.base import Batch, Imported, Plan
+from app.spec.body import supervising
 from app.spec.checks import composed, resources, shell_text
 from app.spec.findings import Blocked, Finding, info
 from app.spec.job import JobSpec
@@ -22,7 +24,8 @@ from app.spec.values import LONGEST_SCRIPT
 _DASH = "[\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}]"
 _MENDS = (
     (r"\A\ufeff", "", "Removed the byte-order mark at the start."),
-    (r"\r\n", "\n", "Changed Windows line ends to Unix ones."),
+    (r"\r\n?", "\n", "Changed Windows line ends to Unix ones."),
+    (r"(?s)\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", "Removed the Markdown fence around it."),
     (r"\A\s+(?=#!)", "", "Removed the blank space before #!, which must come first."),
     (r"\A(?!#!)", "#!/bin/bash\n", "Added #!/bin/bash as the first line."),
 )
@@ -51,6 +54,15 @@ class Draft:
     @property
     def script(self) -> str:
         return self.batch.script
+
+    @property
+    def results(self) -> str | None:
+        """Where it saves results. A composed script still does after it has been edited."""
+        if self.spec:
+            to = self.spec.results and self.spec.from_workdir(self.spec.results.to)
+        elif to := supervising.results_in(self.script):
+            to = to if to.startswith(("~", "$")) else posixpath.join(self.batch.folder, to)
+        return self.target.expand(to) if to else None
 
 
 def from_spec(profiles: Profiles, seat: Seat, spec: JobSpec) -> Draft:

@@ -128,8 +128,8 @@ def _absorb(one: Tracked, current: list[Report], past: list[Report], marks: Mark
 
     runs = {(run.task, run.submitted_at): run for run in one.runs}
     for report in (*past, *current):  # The queue is fresher, so it has the last word.
-        if report.task_range:
-            continue
+        if job.array and report.task is None:
+            continue  # Waiting tasks, or what is left of them after a cancel.
         key = (_task(report), report.submitted_at)
         if not (run := runs.get(key)):
             copied = {name: getattr(report, name) for name in _COPIED}

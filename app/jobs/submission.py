@@ -32,9 +32,8 @@ from app.remote.errors import RemoteError, Unreachable
 from app.schedulers.base import Batch, LogOwner
 from app.schedulers.reports import Accepted, Refused, State
 from app.spec.arrays import parse_tasks
-from app.spec.body.setting_up import SNAPSHOT_VARIABLE
+from app.spec.body.setting_up import SNAPSHOT_VARIABLE, secrets_in
 from app.spec.findings import Blocked, errors_in
-from app.spec.job import JobSpec
 from app.spec.site import Target
 from app.vault import Sealed, Vault
 
@@ -58,7 +57,7 @@ class Submissions:
         if errors_in(draft.findings):
             raise Blocked(draft.findings)
         worker = await self._links.of(draft.seat.usable()).worker()
-        files = await self._secret_files(person.id, draft.spec, draft.target)
+        files = await self._secret_files(person.id, draft.script, draft.target)
         marker = secrets.token_hex(10)
         if draft.spec and draft.spec.snapshot:
             env = {SNAPSHOT_VARIABLE: await code.take_copy(worker, draft, marker)}
@@ -84,23 +83,20 @@ class Submissions:
         if not (source := await self._db.read(_source_if_unsettled, job)):
             return
         batch = Batch(script=source.script, **source.handover)
-        spec = JobSpec.model_validate(source.spec) if source.spec else None
         wanted = now() - job.created_at < STILL_WANTED
         files = {}
         with contextlib.suppress(Invalid, Sealed):  # The job's log will name a missing secret.
             target = self._profiles.target(seat.cluster, seat.connection)
-            files = await self._secret_files(job.owner_id, spec, target)
+            files = await self._secret_files(job.owner_id, batch.script, target)
         # An error here says nothing about the first attempt.
         with contextlib.suppress(RemoteError):
             if outcome := await self._send(worker, seat, job, batch, files, (), wanted):
                 await self._db.write(_record_outcome, job.id, outcome)
 
-    async def _secret_files(
-        self, owner: int, spec: JobSpec | None, target: Target
-    ) -> dict[str, str]:
-        if not spec or not spec.secrets:
+    async def _secret_files(self, owner: int, script: str, target: Target) -> dict[str, str]:
+        if not (names := secrets_in(script)):
             return {}
-        values = await self._db.read(job_secrets.reveal, self._vault, owner, spec.secrets)
+        values = await self._db.read(job_secrets.reveal, self._vault, owner, names)
         return {target.folder("secrets", name): value for name, value in values.items()}
 
     async def _wait_for_turn(self, draft: Draft) -> None:
@@ -189,9 +185,7 @@ def _record(
         stdout=plan.stdout,
         stderr=plan.stderr,
         array=plan.array,
-        results=draft.target.expand(spec.from_workdir(spec.results.to))
-        if spec and spec.results
-        else None,
+        results=draft.results,
         tasks={State.SUBMITTING: len(parse_tasks(plan.array)) or 1},
     )
     session.add(job)

@@ -103,6 +103,11 @@ class JobSpec(Resources):
         return self.array or (str(Array(tuple(range(self.sweep.size)))) if self.sweep else None)
 
     @property
+    def runs_as_tasks(self) -> bool:
+        """Whether the scheduler's launcher starts the command, and not the script itself."""
+        return self.launcher == "srun" or (self.launcher == "torchrun" and (self.nodes or 1) > 1)
+
+    @property
     def uses_scratch(self) -> bool:
         tarred = self.container and self.container.is_tarred
         return bool(self.scratch or self.inputs or self.results or tarred)

@@ -55,7 +55,9 @@ def test_after_success_and_failure_with_the_exit_code_kept(on_slurm, start, save
 
 
 @pytest.mark.parametrize(
-    "more", [{}, CONTAINER, {"slow_copy": True}], ids=["plain", "container", "slow"]
+    "more",
+    [{}, CONTAINER, {"launcher": "srun", **CONTAINER}, {"slow_copy": True}],
+    ids=["plain", "container", "srun", "slow"],
 )
 def test_cancel_waits_for_the_programs_last_words_and_the_copy(
     on_slurm, containers, start, saved, more
@@ -67,6 +69,22 @@ def test_cancel_waits_for_the_programs_last_words_and_the_copy(
 
     assert (job["state"], job["results_saved"]) == ("cancelled", {"saved": 1})
     assert saved(job) == ["early", "late"]
+
+
+def test_an_edited_script_keeps_its_secrets_and_its_gentle_cancel(on_slurm, folder, start, saved):
+    on_slurm.api.put("/secrets/EDITED", json={"value": folder})
+    script = on_slurm.render("sh program", workdir=folder, results={}, secrets=["EDITED"])["script"]
+    body = {
+        "cluster": "hpc",
+        "folder": folder,
+        "script": script.replace("sh program", 'sh "$EDITED/program"'),
+    }
+    job = on_slurm.api.post("/jobs", json=body).json()
+    until_started(on_slurm, job)
+
+    job = on_slurm.cancel(job)
+
+    assert (job["results"], saved(job)) == (f"{folder}/results", ["early", "late"])
 
 
 def test_stop_now_does_not_wait_for_a_program_that_will_not_stop(on_slurm, start, saved):
@@ -95,7 +113,7 @@ def test_cancelling_an_array_saves_each_running_task_apart(on_slurm, start, save
 @pytest.mark.parametrize("more", [{}, CONTAINER], ids=["plain", "container"])
 def test_after_running_out_of_memory(on_slurm, containers, slurm, start, saved, more):
     if "cgroup" not in (slurm.folder / "etc" / "memory-limits").read_text():
-        return  # Polling kills the script along with the program, which no script can survive.
+        pytest.skip("without cgroup v1, Slurm kills the script along with the program")
     hog = "awk 'BEGIN { s = \"x\"; while (1) s = s s }'"
 
     job = on_slurm.finish(start(f'echo early > "$TMPDIR/out/a"; {hog}', **more))

@@ -65,6 +65,7 @@ class Slurm(Scheduler):
             on_each_task=srun,
             on_each_node=f'{srun} --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1',
             cancel=f'scancel "{run_id}"',
+            signal_tasks=f'scancel --quiet --signal="$1" "{run_id}"',
             requeue=f'scontrol requeue "{run_id}"',
         )
 

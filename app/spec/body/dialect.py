@@ -15,3 +15,4 @@ class Dialect:
     on_each_node: str = ""
     cancel: str = ""  # Commands that act on this very job or task.
     requeue: str = ""
+    signal_tasks: str = ""  # With the signal named by $1.

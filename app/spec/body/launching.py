@@ -3,6 +3,7 @@
 import re
 
 from app.spec import shell
+from app.spec.body import supervising
 from app.spec.body.dialect import Dialect, Paragraph
 from app.spec.body.setting_up import activation
 from app.spec.job import Bind, Container, JobSpec
@@ -28,9 +29,9 @@ signal.pause()')"""
 
 
 def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragraph]:
-    several_nodes = spec.launcher == "torchrun" and (spec.nodes or 1) > 1
-    spread = dialect.on_each_node if several_nodes else ""
-    spread = dialect.on_each_task if spec.launcher == "srun" else spread
+    several_nodes = spec.launcher == "torchrun" and spec.runs_as_tasks
+    each = dialect.on_each_node if several_nodes else dialect.on_each_task
+    spread = each if spec.runs_as_tasks else ""
     command = _command(spec, several_nodes)
     before = [_rendezvous(dialect)] if several_nodes else []
 
@@ -41,7 +42,7 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
         return [[command]]
     if (
         not spec.container
-        and not spec.warning
+        and not spec.warning_time
         and re.fullmatch(r"[\w./-]+( [\w./=:,-]+)*", command)
     ):
         return [[f"{spread} {command}"]]
@@ -56,6 +57,9 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
     ]
     document = shell.here_document("\n".join(lines), "COMMANDS")
     before.append([f"job_commands=$(cat {document}\n)"])
+    if spread and spec.warning_time:
+        before.append(supervising.relay(spec))
+        spread += """ bash -c 'relay "$@"' relay"""
     if not spec.container:
         return [*before, [f'{spread} bash -eo pipefail -c "$job_commands"']]
     return [*before, *_in_container(spec, spec.container, target, spread)]

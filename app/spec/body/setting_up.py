@@ -49,6 +49,11 @@ def activation(spec: JobSpec, target: Target) -> Paragraph:
     return lines
 
 
+def secrets_in(script: str) -> list[str]:
+    """The secrets that a script written here reads, even after it has been edited."""
+    return re.findall(r"(?m)^(\w+)=\$\(cat .*/secrets[\"']?/\1\)$", script)
+
+
 def _source(path: str) -> Paragraph:
     return ["# shellcheck source=/dev/null", f". {shell.path(path)}"]
 

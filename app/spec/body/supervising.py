@@ -5,6 +5,8 @@ USR1 is the warning before the time limit, TERM the scheduler ending the job, an
 portal's Cancel, which starts no clock.
 """
 
+import re
+
 from app.spec import shell
 from app.spec.body.dialect import Dialect, Paragraph
 from app.spec.job import JobSpec, Results
@@ -32,14 +34,42 @@ def around(work: list[Paragraph], spec: JobSpec, dialect: Dialect) -> list[Parag
         [
             "# Run main in a process group of its own, and stay awake for signals.",
             "set -m; main & job_pid=$!; set +em" + ("x" if spec.debug else ""),
-            'signal() { kill "-$1" -- "-$job_pid" 2>/dev/null; }',
+            *_signal(spec, dialect),
             *_traps(spec, dialect),
             'while kill -0 "$job_pid" 2>/dev/null; do wait "$job_pid"; done',
             'wait "$job_pid"; job_status=$?',
-            "while [[ $job_stopping ]] && signal 0; do sleep 0.2; done",
+            'while [[ $job_stopping ]] && kill -0 -- "-$job_pid" 2>/dev/null; do sleep 0.2; done',
         ],
         _ending(spec, dialect),
     ]
+
+
+def relay(spec: JobSpec) -> Paragraph:
+    warn = "; ".join(['kill -USR1 -- "-$!"', *_warn_workers(spec, "$!")])
+    return [
+        "# The scheduler signals only a task's first process, so this one passes signals on.",
+        "# shellcheck disable=SC2317,SC2329",
+        "relay() {",
+        '    set -m; "$@" & set +m',
+        f"    trap '{warn}' USR1",
+        """    trap 'kill -TERM -- "-$!"' TERM""",
+        '    while kill -0 "$!" 2>/dev/null; do wait "$!"; done',
+        '    wait "$!"',
+        "}",
+        "export -f relay",
+    ]
+
+
+def _warn_workers(spec: JobSpec, group: str) -> list[str]:
+    """torchrun puts each worker in a session of its own, out of the group's reach."""
+    command = f'pkill -USR1 -P "$(pgrep -d, -g "{group}" -f torchrun)" 2>/dev/null'
+    return [command] if spec.launcher == "torchrun" else []
+
+
+def results_in(script: str) -> str | None:
+    """The folder to which a script written here saves, if it still answers the portal's Cancel."""
+    match = re.search(r"(?ms)^job_saved=(\S[^\n]*)/\"\$\{?SLURM.*^trap 'job_cancelled=1; ", script)
+    return match[1].strip("'\"").replace(":?}", "}") if match else None
 
 
 def _results(spec: JobSpec, results: Results, dialect: Dialect) -> Paragraph:
@@ -56,9 +86,17 @@ def _results(spec: JobSpec, results: Results, dialect: Dialect) -> Paragraph:
     return lines
 
 
+def _signal(spec: JobSpec, dialect: Dialect) -> Paragraph:
+    if not spec.runs_as_tasks:
+        return ['signal() { kill "-$1" -- "-$job_pid" 2>/dev/null; }']
+    # Sent TERM itself, srun would kill its tasks at once.
+    return [f'signal() {{ kill "-$1" "$job_pid" 2>/dev/null; {dialect.signal_tasks}; }}']
+
+
 def _traps(spec: JobSpec, dialect: Dialect) -> Paragraph:
     save = ["save"] if spec.results else []
-    warned = ["signal USR1", *save] if spec.warning else save
+    workers = [] if spec.runs_as_tasks else _warn_workers(spec, "$job_pid")
+    warned = ["signal USR1", *workers, *save] if spec.warning else save
     lines = []
     if spec.warning and spec.warning.requeues:
         lines += [
