@@ -65,7 +65,7 @@ def portal(tmp_path, home, caplog):
     with Portal(tmp_path / "data") as portal:
         yield portal
         failures = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
-    assert not [record.getMessage() for record in failures if record.exc_info]
+    assert not [repr(record.exc_info[1]) for record in failures if record.exc_info]
 
 
 @pytest.fixture

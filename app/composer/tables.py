@@ -10,7 +10,7 @@ Row = dict[str, str]
 
 
 def read_table(text: str) -> list[Row]:
-    text = re.sub(r"\A\ufeff?(sep=.\r?\n)?", "", text)
+    text = re.sub(r"\A\ufeff?(sep=.\r?\n)?|(?m:^```\w*\r?$)", "", text)
     delimiter = _delimiter(text)
     try:
         reader = csv.reader(

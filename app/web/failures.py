@@ -6,6 +6,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from app.errors import BatchdeckError, Invalid, NotSignedIn, explain
 from app.web.rendering import redirect, render
@@ -24,6 +25,10 @@ def show_errors(app: FastAPI) -> None:
         problems = {".".join(map(str, p["loc"][1:])): explain(p) for p in error.errors()[:20]}
         message = " ".join(f"{field or 'body'}: {text}" for field, text in problems.items())
         return await _show(request, Invalid(message, field=next(iter(problems)) or None))
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=400)  # Such as a preview that the next keystroke replaced.
 
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, error: HTTPException) -> Response:

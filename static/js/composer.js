@@ -55,6 +55,7 @@ function editScript() {
   const hasOwnEdits = script.value && script.value !== previewed();
   if (!hasOwnEdits || confirm("Replace the script that you edited before?")) {
     script.value = previewed();
+    set("folder", document.querySelector("[data-edit-script]").dataset.editScript);
   }
   set("mode", "script");
   changed();

@@ -105,6 +105,14 @@ def _sweep(spec: JobSpec, target: Target) -> Iterator[Finding]:
         yield error(message, "array", use("array", "", "Run them all"))
     for parameter in spec.sweep.parameters():
         field = "sweep.grid" if parameter.name in spec.sweep.grid else "sweep.table"
+        numbers = [
+            bool(re.fullmatch(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?", v)) for v in parameter.values
+        ]
+        if field == "sweep.table" and not all(numbers) and sum(numbers) > len(numbers) / 2:
+            row = numbers.index(False)
+            odd = parameter.values[row][:40]
+            message = f"{parameter.name} holds numbers, but “{odd}” in row {row + 1}."
+            yield warning(message, field)
         if not re.search(rf"\b{parameter.name}\b", spec.command):
             yield info(f"The command does not mention ${parameter.name}.", field)
 

@@ -64,6 +64,10 @@ def check(text: ShellText, spec: JobSpec, target: Target, *, composed: bool) -> 
             line, "Bash goes on to the next line when the left side of && fails. Use two lines."
         )
 
+    if line := text.find("\N{NO-BREAK SPACE}"):
+        fix = line.replaced("Use plain spaces", line.text.replace("\N{NO-BREAK SPACE}", " "))
+        yield on(line, "This line has no-break spaces, which the shell takes for letters.", fix)
+
     if not spec.gpus and (line := text.find(_NEEDS_GPU)):
         yield on(
             line, "This needs a GPU, and none is asked for.", use("gpus.model", "any", "Add one")
