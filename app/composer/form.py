@@ -41,13 +41,22 @@ FIELDS: dict[str, Codec] = {
 }
 OVERRIDE = "override."
 
+# Fields that mean nothing without another.
+_PARTNERS = {
+    "mail.address": ("mail.on", "Tick when mail should go to this address."),
+    "container.binds": ("container.image", "Binds need a container image."),
+    "container.runtime": ("container.image", "A runtime needs a container image."),
+    "conda.root": ("conda.env", "Name the conda environment too."),
+}
+
 
 def read_spec(values: Mapping[str, str]) -> JobSpec:
     data = {"command": "", **_read(values, FIELDS)}
     if not values.get("gpus.model"):
         data.pop("gpus", None)  # The fields beside the cards count only with a card chosen.
-    if not values.get("mail.on"):
-        data.pop("mail", None)
+    for field, (partner, message) in _PARTNERS.items():
+        if values.get(field, "").strip() and not values.get(partner, "").strip():
+            raise Blocked([error(message, field)])
     data["inputs"] = [
         {"path": path, "unpack": field == "inputs.unpack"}
         for field in ("inputs", "inputs.unpack")

@@ -1,6 +1,7 @@
 """Bringing in what a member already has: a script, a submit command, or a file on the cluster."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,9 +12,12 @@ from app.errors import Invalid
 from app.jobs import drafts
 from app.remote.errors import RemoteError
 from app.spec import shell
-from app.spec.findings import Finding, info
+from app.spec.findings import Finding, info, warning
 from app.spec.job import JobSpec
 from app.spec.values import LONGEST_SCRIPT
+
+_PLAIN_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
+_CD = re.compile(r"""\s*(?:\$ +)?cd +(?P<folder>"[^"]+"|'[^']+'|[^\s;&]+) *(?:&&|;|\n)""")
 
 
 @dataclass(frozen=True)
@@ -54,19 +58,34 @@ async def bring(
 ) -> Brought:
     """`path` names the script on the cluster, also when `text` is the command that submits it."""
     typed = drafts.plain_dashes(text[:20_000].replace("\r\n", "\n").lstrip("\ufeff"))
+    entered = _CD.match(typed := typed.translate(_PLAIN_QUOTES))
+    here = entered["folder"].strip("'\"") if entered else None
+    typed = typed[entered.end() :] if entered else typed
     call = profiles.scheduler(seat.cluster).read_command_line(typed) if len(text) < 20_000 else None
     if not call and not path:
         return Brought(*drafts.mend(text))
     if call and not (call.path or path):
         if not call.command:
             raise Invalid("That command names no script. Add its path.", field="script")
-        return Brought(f"#!/bin/bash\n{call.command}\n", call.findings, directives=call.directives)
+        return Brought(f"#!/bin/bash\n{call.command}\n", call.findings, here, (), call.directives)
 
-    text, folder = await fetch(links, profiles, seat, path or (call and call.path) or "")
+    path = path or (call and call.path) or ""
+    relative = here and not path.startswith(("~", "$"))
+    text, folder = await fetch(
+        links, profiles, seat, posixpath.join(here or "", path) if relative else path
+    )
     script, findings = drafts.mend(text)
     if not call:
         return Brought(script, findings, folder)
-    return Brought(script, findings, folder, call.arguments, list(call.directives))
+    target = profiles.target(seat.cluster, seat.connection)
+    arguments = []
+    for word in call.arguments:
+        if f"'{word}'" not in typed:  # The shell would have expanded it.
+            word = target.expand(word) if word.startswith("~") else target.with_variables(word)
+            if "$" in word:
+                findings.append(warning(f"The argument {word} is passed as it stands.", None))
+        arguments.append(word)
+    return Brought(script, findings, here or folder, arguments, list(call.directives))
 
 
 def as_spec(profiles: Profiles, seat: Seat, brought: Brought) -> tuple[JobSpec, list[Finding]]:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
@@ -18,6 +19,7 @@ from app.spec.job import JobSpec
 from app.spec.resources import Resources
 
 TEST_TIME = 600
+_BLANKS = {"command": "# Your command", "script": "#!/bin/bash\n"}
 
 
 def choose_seat(seats: Sequence[Seat], name: str | None) -> Seat:
@@ -38,17 +40,35 @@ def draft_of(profiles: Profiles, seat: Seat, values: Values) -> Draft:
     )
 
 
+def preview_of(
+    profiles: Profiles, seat: Seat, values: Values
+) -> tuple[Draft | None, Sequence[Finding]]:
+    """As much of the job as can be read while it is being typed, and what cannot."""
+    blanks = {name: text for name, text in _BLANKS.items() if not values.get(name, "").strip()}
+    unreadable: list[Finding] = []
+    for _ in range(3):  # Lists are read first, and single values after them.
+        wrong = {finding.field for finding in unreadable}
+        try:
+            readable = {name: value for name, value in values.items() if name not in wrong}
+            return draft_of(profiles, seat, readable | blanks), unreadable
+        except BatchdeckError as failure:
+            unreadable += [found for found in findings_of(failure) if found.field not in wrong]
+    return None, unreadable
+
+
 def as_test_run(profiles: Profiles, draft: Draft) -> Draft:
     """The same job, cut down to its first task and ten minutes."""
     first = str(parse_tasks(draft.plan.array)[0]) if draft.plan.array else None
     short = {"time": TEST_TIME, "array": first, "throttle": None}
     if spec := draft.spec:
         changes = short | {"name": f"{spec.title[:190]} (test)", "warning": None}
-        return drafts.from_spec(profiles, draft.seat, spec.model_copy(update=changes))
-    overrides, batch = (draft.overrides or Resources()).model_copy(update=short), draft.batch
-    return drafts.from_script(
-        profiles, draft.seat, batch.script, batch.folder, batch.arguments, overrides
-    )
+        test = drafts.from_spec(profiles, draft.seat, spec.model_copy(update=changes))
+    else:
+        overrides, batch = (draft.overrides or Resources()).model_copy(update=short), draft.batch
+        test = drafts.from_script(
+            profiles, draft.seat, batch.script, batch.folder, batch.arguments, overrides
+        )
+    return replace(test, full_job=draft)
 
 
 def idempotency_key(values: Values, draft: Draft) -> str:

@@ -33,10 +33,11 @@ def recipes() -> dict[str, Recipe]:
 
 
 def again(source: Source) -> Values:
-    if source.spec:
-        return form.fill(JobSpec.model_validate(source.spec))
+    asked = source.full_job or {"spec": source.spec, "overrides": source.overrides}
+    if asked["spec"]:
+        return form.fill(JobSpec.model_validate(asked["spec"]))
     handover = source.handover
-    overrides = Resources.model_validate(source.overrides or {})
+    overrides = Resources.model_validate(asked["overrides"] or {})
     return unchanged(
         source.script, handover.get("folder"), handover.get("arguments", ()), overrides
     )

@@ -5,15 +5,16 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
 from app.schedulers.base import Batch, Imported, Plan
 from app.spec.body import supervising
+from app.spec.body.setting_up import activation_script
 from app.spec.checks import composed, resources, shell_text
-from app.spec.findings import Blocked, Finding, info
+from app.spec.findings import Blocked, Finding, Fix, info
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.shell import VARIABLE
@@ -37,7 +38,7 @@ class Need:
 
     field: str
     path: str
-    use: Literal["enter", "read", "copy", "unpack"]
+    use: Literal["enter", "read", "copy", "unpack", "create"]
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,16 @@ class Draft:
     needs: Sequence[Need] = ()
     spec: JobSpec | None = None
     overrides: Resources | None = None
+    full_job: "Draft | None" = None  # For a test run.
 
     @property
     def script(self) -> str:
         return self.batch.script
+
+    def request(self) -> dict[str, Any]:
+        """What was asked for, as it is stored."""
+        overrides = self.overrides and self.overrides.model_dump(mode="json", exclude_defaults=True)
+        return {"spec": self.spec and self.spec.stored(), "overrides": overrides}
 
     @property
     def results(self) -> str | None:
@@ -75,8 +82,7 @@ def from_spec(profiles: Profiles, seat: Seat, spec: JobSpec) -> Draft:
     plan = scheduler.plan(batch, target)
     findings = [*scheduler.check(spec, target), *composed.check(spec, target)]
     if spec.directives:
-        about_directives = {"field": "directives", "line": None, "fixes": ()}
-        findings += [finding.model_copy(update=about_directives) for finding in plan.findings]
+        findings += [_about_directives(found, spec, batch.script) for found in plan.findings]
     return Draft(seat, target, batch, plan, findings, needs, spec)
 
 
@@ -129,6 +135,18 @@ def _within_limit(script: str) -> str:
     return script
 
 
+def _about_directives(finding: Finding, spec: JobSpec, script: str) -> Finding:
+    """Move a finding from the script's line to the further directive that it came from."""
+    written = script.split("\n")[finding.line - 1].partition(" ")[2] if finding.line else None
+    line = spec.directives.index(written) + 1 if written in spec.directives else None
+    fixes = tuple(
+        Fix(label=fix.label, field="directives", line=line, value=fix.value.partition(" ")[2])
+        for fix in finding.fixes
+        if line
+    )
+    return finding.model_copy(update={"field": "directives", "line": line, "fixes": fixes})
+
+
 def _check_script(imported: Imported, script: str, target: Target) -> Iterator[Finding]:
     yield from imported.findings
     for finding in resources.check(imported.spec, target):
@@ -149,8 +167,12 @@ def _needs(spec: JobSpec, target: Target) -> Iterator[Need]:
         wanted.append(
             Need("container.image", container.image, "unpack" if container.is_tarred else "read")
         )
+    for bind in container.binds if container else ():
+        wanted.append(Need("container.binds", bind.source, "read" if bind.read_only else "create"))
     if spec.venv and not container:
-        wanted.append(Need("venv", spec.venv, "read"))
+        wanted.append(Need("venv", activation_script(spec.venv), "read"))
+    if spec.results:
+        wanted.append(Need("results.to", spec.results.to, "create"))
 
     set_by_job = (
         {*spec.env, *(p.name for p in spec.sweep.parameters())} if spec.sweep else {*spec.env}

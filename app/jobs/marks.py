@@ -1,4 +1,4 @@
-"""The empty files that a composed script leaves: ID.start, ID.exit.CODE, ID.copied, ID.saved.
+"""The empty files that a composed script leaves: ID.start, ID.exit.CODE, and those for results.
 
 They are hints that something has happened. Only the scheduler says what.
 """
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from app.jobs.models import NO_TASK, Job
 
-_NAME = re.compile(r"([0-9]+)(?:_([0-9]{1,9}))?\.(?:start|copied|saved|exit\.([0-9]{1,3}))")
+_NAME = re.compile(r"([0-9]+)(?:_([0-9]{1,9}))?\.(?:start|copied|saved|empty|exit\.([0-9]{1,3}))")
 
 
 class Marks:
@@ -31,7 +31,7 @@ class Marks:
 
     def results(self, job: Job, task: int) -> str | None:
         endings = {name.rpartition(".")[2] for name in self.names(job, task)}
-        return next((word for word in ("saved", "copied") if word in endings), None)
+        return next((word for word in ("saved", "copied", "empty") if word in endings), None)
 
     def names(self, job: Job, task: int) -> list[str]:
         return list(self._of(job).get(task, {}))

@@ -76,6 +76,8 @@ class Source(Row, table=True):
     # The rest of the `Batch`, and for a plain script the overrides as they were asked for.
     handover: dict[str, Any] = Field(sa_type=JSON)
     overrides: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    # For a test run, the `spec` and `overrides` of the job that it was cut down from.
+    full_job: dict[str, Any] | None = Field(default=None, sa_type=JSON)
 
     # The working directory at submission.
     commit: str | None = None
@@ -100,7 +102,7 @@ class Run(Row, table=True):
     started_at: datetime | None = None
     ended_at: datetime | None = None
     time_limit: int | None = None
-    results: str | None = None  # "saved" at the end, or only "copied" before it.
+    results: str | None = None  # "saved" at the end, only "copied" before it, or "empty".
 
     partition: str | None = None
     account: str | None = None

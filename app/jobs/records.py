@@ -75,7 +75,7 @@ def latest_source(
 
 
 def results_saved(session: Session, job: Job) -> dict[str, int]:
-    """How many of the tasks that ran and ended were "saved", only "copied" earlier, or "lost"."""
+    """The tasks that ran and ended, counted by what became of their results, or as "lost"."""
     if not job.results:
         return {}
     ended = (

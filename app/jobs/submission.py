@@ -32,7 +32,7 @@ from app.remote.errors import RemoteError, Unreachable
 from app.schedulers.base import Batch, LogOwner
 from app.schedulers.reports import Accepted, Refused, State
 from app.spec.arrays import parse_tasks
-from app.spec.body.setting_up import SNAPSHOT_VARIABLE, secrets_in
+from app.spec.body.setting_up import SNAPSHOT_VARIABLE, runs_from_copy, secrets_in
 from app.spec.findings import Blocked, errors_in
 from app.spec.site import Target
 from app.vault import Sealed, Vault
@@ -59,7 +59,7 @@ class Submissions:
         worker = await self._links.of(draft.seat.usable()).worker()
         files = await self._secret_files(person.id, draft.script, draft.target)
         marker = secrets.token_hex(10)
-        if draft.spec and draft.spec.snapshot:
+        if runs_from_copy(draft.script):
             env = {SNAPSHOT_VARIABLE: await code.take_copy(worker, draft, marker)}
             draft = replace(draft, batch=draft.batch.model_copy(update={"env": env}))
         await self._wait_for_turn(draft)
@@ -148,7 +148,8 @@ class Submissions:
                 folders.setdefault(log_folder, 0o777)
 
         folder = target.folder("jobs", job.marker)
-        parcel = Parcel(folder, batch.script, folders, files, [need.path for need in needs])
+        required = [need.path for need in needs if need.use != "create"]
+        parcel = Parcel(folder, batch.script, folders, files, required)
         command = scheduler.submit(batch, f"{folder}/job.sh", job.marker, target)
         receipt = await worker.submit(parcel, command if wanted else None)
         if isinstance(receipt, NotSent):
@@ -174,7 +175,7 @@ def _record(
 ) -> Job | None:
     if key and _twin(session, person, draft, key):
         return None
-    plan, spec = draft.plan, draft.spec
+    plan = draft.plan
     job = Job(
         owner_id=person.id,
         cluster_id=draft.seat.cluster.id,
@@ -190,13 +191,12 @@ def _record(
     )
     session.add(job)
     session.flush()
-    overrides = draft.overrides
     source = Source(
         job_id=job.id,
         script=draft.script,
-        spec=spec.stored() if spec else None,
+        **draft.request(),
+        full_job=draft.full_job.request() if draft.full_job else None,
         handover=draft.batch.model_dump(exclude={"script"}, exclude_defaults=True),
-        overrides=overrides.model_dump(mode="json", exclude_defaults=True) if overrides else None,
         code_copy=draft.batch.env.get(SNAPSHOT_VARIABLE),
     )
     session.add(source)

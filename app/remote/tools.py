@@ -44,12 +44,15 @@ def measure(request: str) -> None:
     deadline = time.monotonic() + MEASURING_TIME
     answers: List[Dict[str, Any]] = []
     for text, use in json.loads(request):
-        path, size = os.fsdecode(text.encode()), 0
+        path = wanted = os.fsdecode(text.encode())
+        size = 0
         try:
+            while use == "create" and not os.path.exists(path):
+                path = os.path.dirname(path)
             os.stat(path)
             if use == "enter":
                 os.chdir(path)
-            elif not os.access(path, os.R_OK):
+            elif not os.access(path, os.W_OK if path != wanted else os.R_OK):
                 raise PermissionError(13, "Permission denied")
             for part in sizes_in(path, use == "unpack") if use in ("copy", "unpack") else ():
                 size += part

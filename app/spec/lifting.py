@@ -10,6 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.spec import shell
+from app.spec.body.setting_up import without_our_own
+from app.spec.body.supervising import is_supervised
 from app.spec.findings import Finding, info, warning
 from app.spec.job import JobSpec
 
@@ -19,7 +21,7 @@ _LITERAL = r"""(?:[\w/.,:@+=-]*|'[^']*'|"[^"$`\\]*")"""
 
 def lift(script: str, fields: dict[str, Any]) -> list[Finding]:
     """Add the script's `command` to `fields`, with what can be lifted out of it."""
-    shebang, _, body = script.partition("\n")
+    shebang, _, body = without_our_own(script).partition("\n")
     program, *flags = re.sub(r"^#!\s*(/usr/bin/env\s+(-S\s+)?)?", "", shebang).split() or ["bash"]
     if program.rpartition("/")[2] not in ("bash", "sh"):
         document = shell.here_document(body.strip("\n"), "SCRIPT")
@@ -41,7 +43,10 @@ def lift(script: str, fields: dict[str, Any]) -> list[Finding]:
         findings.append(
             info("Unlike the script, the job stops at the first line that fails.", "command")
         )
-    if re.search(r"(?m)^[^#'\n]*\$\{?[1-9@]", body):
+    if is_supervised(body):
+        message = "Submit this script unchanged: in the form, it would miss the job's signals."
+        findings.append(warning(message, "command"))
+    elif re.search(r"(?m)^[^#'\n]*\$\{?[1-9@]", body):
         message = "The script takes arguments. Write them in, or submit the script unchanged."
         findings.append(warning(message, "command"))
     return findings

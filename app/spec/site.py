@@ -72,9 +72,11 @@ class Target:
 
     def expand(self, path: str) -> str:
         """Resolve `~` and known variables. A relative path starts from the home folder."""
+        return posixpath.join(self.home or "", re.sub(r"^~(/+|$)", "", self.with_variables(path)))
+
+    def with_variables(self, text: str) -> str:
         known = {**self.variables, "USER": self.user, "HOME": self.home}
-        path = VARIABLE.sub(lambda match: known.get(match[1] or match[2]) or match[0], path)
-        return posixpath.join(self.home or "", re.sub(r"^~(/+|$)", "", path))
+        return VARIABLE.sub(lambda match: known.get(match[1] or match[2]) or match[0], text)
 
     def folder(self, *parts: str) -> str:
         """A place within Batchdeck's own folder on the cluster."""

@@ -261,6 +261,7 @@ def upgrade() -> None:
         sa.Column("spec", sa.JSON(), nullable=True),
         sa.Column("handover", sa.JSON(), nullable=False),
         sa.Column("overrides", sa.JSON(), nullable=True),
+        sa.Column("full_job", sa.JSON(), nullable=True),
         sa.Column("commit", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("had_changes", sa.Boolean(), nullable=True),
         sa.Column("code_copy", sqlmodel.sql.sqltypes.AutoString(), nullable=True),

@@ -80,6 +80,8 @@ form.addEventListener("keydown", (event) => {
 function saveDraft() {
   const entries = [...new FormData(form)].filter(([name]) => name !== "nonce");
   sessionStorage.setItem(draftKey, JSON.stringify(entries));
+  // A reload should bring back the draft, and not the recipe or import that it began with.
+  history.replaceState(null, "", "/compose");
 }
 
 function restoreDraft(entries) {
@@ -100,10 +102,15 @@ form.addEventListener("submit", (event) => {
   if (event.submitter.id === "submit") sessionStorage.removeItem(draftKey);
 });
 
+document.querySelector("#start-over").addEventListener("click", () => {
+  sessionStorage.removeItem(draftKey);
+});
+
 addEventListener("load", () => {
   const draft = sessionStorage.getItem(draftKey);
-  if (!("blank" in form.dataset)) saveDraft();
-  else if (draft) restoreDraft(JSON.parse(draft));
-  // A reload should bring back the draft, and not the recipe or import that it began with.
-  history.replaceState(null, "", "/compose");
+  if ("blank" in form.dataset && draft) restoreDraft(JSON.parse(draft));
+  // A form that a link has filled takes the draft's place only once it is typed in.
+  else if (!location.search && !("blank" in form.dataset)) saveDraft();
+  // With `autofocus`, htmx would move the cursor back here after each preview.
+  if (document.activeElement === document.body) controls("command")[0].focus();
 });

@@ -31,6 +31,21 @@ def test_typing_checks_and_fixes(on_euler, open_page, look):
     look(page, "euler-filled")
 
 
+def test_previews_leave_the_cursor_where_it_is(local, open_page):
+    page = open_page(local)
+    page.goto("/compose")
+    page.keyboard.type("echo hi")
+    page.get_by_label("Time limit").click()
+    page.keyboard.type("90m", delay=250)
+
+    expect(page.locator("#time-help")).to_have_text("1 hour 30 minutes")
+    expect(page.get_by_label("Command", exact=True)).to_have_value("echo hi")
+
+    page.goto("/compose?recipe=cpu")
+    page.goto("/compose")
+    expect(page.get_by_label("Command", exact=True)).to_have_value("echo hi")
+
+
 def test_a_draft_survives_a_reload_until_it_is_submitted(on_slurm, open_page, look):
     page = open_page(on_slurm)
     page.goto("/compose")

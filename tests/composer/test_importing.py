@@ -116,3 +116,20 @@ def test_a_scripts_usual_mistakes(on_slurm, body, line, words, mended):
     (finding,) = [finding for finding in findings if words in finding["message"]]
     assert finding["line"] == line
     assert [fix["value"] for fix in finding["fixes"]] == ([mended] if mended else [])
+
+
+def test_a_command_line_is_read_as_the_shell_would(on_slurm, slurm, folder):
+    slurm.put("alice", f"{folder}/jobs/a.sh", '#!/bin/bash\npwd; echo "$@"\n')
+    line = f"cd {folder} && sbatch jobs/a.sh \u201c$HOME/x y\u201d ~/z '$HOME'"
+
+    job = on_slurm.run(**on_slurm.scripts("import", script=line)["spec"])
+
+    assert on_slurm.log(job) == f"{folder}\n/cluster/home/alice/x y /cluster/home/alice/z $HOME\n"
+
+
+def test_a_script_written_here_imports_as_the_spec_that_made_it(on_slurm):
+    spec = {"name": "a", "command": 'ls "$TMPDIR"', "memory": "1G", "modules": ["gcc"]}
+
+    imported = on_slurm.scripts("import", script=on_slurm.render(**spec)["script"])["spec"]
+
+    assert {name: imported[name] for name in spec} == spec

@@ -217,3 +217,55 @@ def test_alliance_scripts_name_a_model_and_use_the_sites_scratch(tmp_path):
 
     for line in ("--gpus-per-node=a100:2", 'TMPDIR="$SLURM_TMPDIR"', "module load apptainer"):
         assert line in script
+
+
+@pytest.mark.parametrize(
+    ("spec", "field", "words"),
+    [
+        ({"workdir": "$TMPDIR", "results": {}}, "results.to", "inside $TMPDIR"),
+        ({"results": {"to": "/cluster/project/nope/x"}}, "results.to", "Permission denied"),
+        ({"venv": "/tmp"}, "venv", "bin/activate: No such file"),
+        ({"modules": ["python/3.1"]}, "modules", "no module called"),
+        ({"command": "A=1 sbatch x.sh"}, "command", "from inside a job"),
+        ({"directives": ["--output=/l/$USER"]}, "directives", "--output=/l/%u"),
+        (
+            {"container": {"image": "/etc", "binds": [{"source": "/nope", "read_only": True}]}},
+            "container.binds",
+            "No such file",
+        ),
+        (
+            {"workdir": "/etc", "snapshot": True, "inputs": [{"path": "../etc"}]},
+            "inputs",
+            "whole path",
+        ),
+    ],
+)
+def test_what_would_end_a_job_at_once_is_found_first(on_slurm, spec, field, words):
+    findings = on_slurm.scripts("check", spec={"command": "true", **spec})["findings"]
+
+    assert words in str([finding for finding in findings if finding["field"] == field])
+
+
+def test_euler_is_not_left_to_drop_a_gpus_name(on_euler):
+    composed = on_euler.render(gpus={"model": "tesla_v100-sxm2-32gb"})
+    script = "#!/bin/bash\n#SBATCH --gpus=nvidia_geforce_rtx_4090:1\ntrue\n"
+    (finding,) = on_euler.scripts("check", script=script)["findings"]
+
+    assert "--gres=gpumem:32g" in composed["script"]
+    assert "may ignore" in composed["findings"][0]["message"]
+    assert finding["fixes"][0]["value"] == "#SBATCH --gpus=rtx_4090:1"
+
+
+def test_a_test_run_leads_back_to_the_full_job(on_slurm):
+    values = {"cluster": "hpc", "command": "true", "time": "2h", "array": "1-3", "test": "1"}
+    job_id = on_slurm.pages.post("/compose", data=values).headers["location"].rpartition("/")[2]
+
+    assert "--array=1-3" in on_slurm.pages.get("/compose", params={"again": job_id}).text
+
+
+def test_one_unreadable_field_hides_neither_the_script_nor_other_findings(on_slurm):
+    values = {"cluster": "hpc", "command": "true", "time": "4:00", "memory": "900G"}
+
+    page = on_slurm.pages.post("/compose/preview", data=values).text
+
+    assert [words in page for words in ("two ways", "more than 512 GB", "--mem=900G")] == [True] * 3

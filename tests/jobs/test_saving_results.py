@@ -121,6 +121,16 @@ def test_after_running_out_of_memory(on_slurm, containers, slurm, start, saved, 
     assert (job["state"], saved(job)) == ("out_of_memory", ["early"])
 
 
+def test_an_empty_folder_is_not_called_saved(on_slurm, start):
+    assert on_slurm.finish(start('touch "$TMPDIR/a"'))["results_saved"] == {"empty": 1}
+
+
+def test_a_link_among_the_results_still_leads_somewhere(on_slurm, start, saved):
+    job = on_slurm.finish(start('cd "$TMPDIR/out"; echo best > a; ln -s "$PWD/a" b'))
+
+    assert saved(job) == ["best", "best"]
+
+
 def test_a_copy_that_fails_fails_the_job_and_says_so(on_slurm, start):
     job = on_slurm.finish(start('touch "$TMPDIR/out/a"; chmod 0 "$TMPDIR/out/a"'))
 

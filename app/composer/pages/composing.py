@@ -66,18 +66,9 @@ class ComposerPage:
     ) -> Response:
         seat = sheet.choose_seat(self.seats, values.get("cluster"))
         target = self.sites.target(seat.cluster, seat.connection)
-        try:
-            placeholders = {"command": "# Your command", "script": "#!/bin/bash\n"}
-            empty = {
-                name: text
-                for name, text in placeholders.items()
-                if not values.get(name, "").strip()
-            }
-            draft = sheet.draft_of(self.sites, seat, values | empty)
-            verdict = self.preflight.known(self.viewer.id, draft)
-            findings = [*draft.findings, *verdict.findings]
-        except BatchdeckError as failure:
-            draft, verdict, findings = None, Verdict([], None), list(sheet.findings_of(failure))
+        draft, unreadable = sheet.preview_of(self.sites, seat, values)
+        verdict = self.preflight.known(self.viewer.id, draft) if draft else Verdict([], None)
+        findings = [*unreadable, *(draft.findings if draft else ()), *verdict.findings]
 
         spec = draft.spec if draft else None
         held = [secret.name for secret in await self.db.read(job_secrets.held_by, self.viewer.id)]
@@ -102,6 +93,7 @@ class ComposerPage:
             values={"nonce": secrets.token_hex(8)} | values,
             is_blank=is_blank,
             draft=draft,
+            unreadable=unreadable,
             spec=spec,
             task_count=len(parse_tasks(draft.plan.array)) if draft else 0,
             findings=list(dict.fromkeys([*refused, *findings])),

@@ -9,7 +9,8 @@ from app.composer import form, importing, sheet, starting
 from app.composer.form import Values
 from app.composer.pages.composing import ComposerPage, Page
 from app.errors import BatchdeckError
-from app.spec.findings import validated
+from app.spec.body.supervising import is_supervised
+from app.spec.findings import info, validated
 from app.spec.resources import Resources
 from app.spec.values import LONGEST_SCRIPT
 from app.web.rendering import render
@@ -24,8 +25,8 @@ def _form(page: ComposerPage, values: Values, error: BatchdeckError | None = Non
 
 
 @router.get("")
-async def import_form(page: Page, cluster: str = "") -> Response:
-    return _form(page, {"cluster": cluster})
+async def import_form(page: Page, cluster: str = "", path: str = "") -> Response:
+    return _form(page, {"cluster": cluster, "path": path})
 
 
 @router.post("")
@@ -42,7 +43,9 @@ async def import_script(page: Page, links: MemberLinks) -> Response:
         overrides = validated(Resources, {"directives": brought.directives})
         filled = starting.unchanged(brought.script, brought.folder, brought.arguments, overrides)
         findings = brought.findings
-        if values.get("as") != "script":
+        if is_supervised(brought.script):
+            findings = [*findings, info("Batchdeck wrote this script, so it stays as it is.", None)]
+        elif values.get("as") != "script":
             spec, findings = importing.as_spec(page.sites, seat, brought)
             filled = form.fill(spec)
     except BatchdeckError as error:

@@ -45,6 +45,8 @@ def read(text: str) -> CommandLine | None:
     options.pop("parsable", None)
     directives = [option.written for option in options.values()]
     if program == "sbatch":
+        if wrapped and operands:
+            raise Invalid("Put all of the command after --wrap in quotation marks.", field="script")
         if wrapped or not operands:
             return CommandLine(directives, command=(wrapped and wrapped.value) or "")
         return CommandLine(directives, path=operands[0][1], arguments=[w for _, w in operands[1:]])

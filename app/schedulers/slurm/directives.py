@@ -134,8 +134,9 @@ def _gpus(gpus: Gpus, asked: Resources, target: Target) -> Values:
     if not gpus.per and per == "job" and gpus.count > 1 and not (asked.nodes or asked.tasks):
         values["nodes"] = 1  # Slurm would be free to scatter them over several.
     # A floor also guards a named model, which some sites' filters silently drop.
-    named = target.profile.gpu(model) if target.profile.gpu_memory_resource else None
-    floor = max(gpus.min_memory or 0, (named and named.memory) or 0)
+    named = target.profile.gpu(model) or gpu_models.card_named(target, model)
+    guard = named.memory if named and target.profile.gpu_memory_resource else None
+    floor = max(gpus.min_memory or 0, guard or 0)
     if floor and (resource := gpu_models.memory_resource(target)):
         values["gres"] = f"{resource}:{format_size(floor).lower()}"
     return values

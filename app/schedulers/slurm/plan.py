@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from app.schedulers.base import Batch, Plan
-from app.schedulers.slurm.directives import MEMORY_OPTIONS
+from app.schedulers.slurm.directives import GPU_OPTIONS, MEMORY_OPTIONS
 from app.schedulers.slurm.options import Header, Option, read_script
 from app.schedulers.slurm.units import is_size, is_time, read_size, write_time
 from app.spec.arrays import Array
@@ -54,6 +54,8 @@ def refusals(header: Header, lines: list[str], target: Target) -> Iterator[Findi
         if message := _refusal(option, target):
             fixes = _fixes(option, header, lines[option.line - 1], target) if option.line else []
             yield error(message, "script", *fixes, line=option.line or None)
+        elif dropped := _dropped_gpu_name(option, lines, target):
+            yield dropped
         elif not option.known:
             message = f"Slurm has no --{option.name}. It works only if this site has added it."
             yield warning(message, "script", line=option.line or None)
@@ -63,6 +65,17 @@ def refusals(header: Header, lines: list[str], target: Target) -> Iterator[Findi
     if len(memory := [options[name] for name in MEMORY_OPTIONS if name in options]) > 1:
         message = f"--{memory[0].name} and --{memory[1].name} are mutually exclusive. Keep one."
         yield error(message, "script", line=memory[1].line or None)
+
+
+def _dropped_gpu_name(option: Option, lines: list[str], target: Target) -> Finding | None:
+    model = (option.value or "").partition(":")[0]
+    gpu = target.profile.gpu(model) if option.name in GPU_OPTIONS.values() else None
+    if not gpu or gpu.name == model or not option.line:
+        return None
+    mended = lines[option.line - 1].replace(model, gpu.name)
+    fix = Fix(label=f"Write {gpu.name}", field="script", line=option.line, value=mended)
+    message = f"This cluster calls that GPU {gpu.name}, and may ignore another name."
+    return warning(message, "script", fix, line=option.line)
 
 
 def _refusal(option: Option, target: Target) -> str | None:

@@ -1,5 +1,7 @@
 """The body of a job's script: everything below the scheduler's directives."""
 
+from dataclasses import replace
+
 from app.spec.body import launching, setting_up, staging, supervising
 from app.spec.body.dialect import Dialect
 from app.spec.job import JobSpec
@@ -7,6 +9,14 @@ from app.spec.site import Target
 
 
 def write_body(spec: JobSpec, target: Target, dialect: Dialect) -> str:
+    if setting_up.makes_own_scratch(spec, target.profile) and dialect.on_each_task:
+        # A site's task prolog may point $TMPDIR elsewhere again.
+        keep = ' env TMPDIR="$TMPDIR"'
+        dialect = replace(
+            dialect,
+            on_each_task=dialect.on_each_task + keep,
+            on_each_node=dialect.on_each_node + keep,
+        )
     work = [*staging.paragraphs(spec, dialect), *launching.paragraphs(spec, target, dialect)]
     if spec.warning_time:
         work = supervising.around(work, spec, dialect)

@@ -11,6 +11,12 @@ from app.spec.sweeps import Sweep
 SNAPSHOT_VARIABLE = "BATCHDECK_CODE"
 LINE_WIDTH = 96
 
+_ENTER_COPY = f'cd "${{{SNAPSHOT_VARIABLE}:-.}}"'
+_MARKS = "# Tell Batchdeck when the job starts and how it ends."
+_SCRATCH = "# Local scratch, removed when the job ends."
+_MODULE = "# shellcheck source=/dev/null\ncommand -v module >/dev/null || . /etc/profile"
+_OURS = (_MARKS, _SCRATCH, _MODULE)
+
 
 def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragraph]:
     profile = target.profile
@@ -44,9 +50,28 @@ def activation(spec: JobSpec, target: Target) -> Paragraph:
             lines.append('eval "$("${CONDA_EXE:-conda}" shell.bash hook)"')
         lines.append(f"conda activate {shell.path(spec.conda.env)}")
     if spec.venv:
-        folder = re.sub(r"(/bin(/activate|/python3?)?)?/*$", "", spec.venv)
-        lines += _source(f"{folder}/bin/activate")
+        lines += _source(activation_script(spec.venv))
     return lines
+
+
+def activation_script(venv: str) -> str:
+    return re.sub(r"(/bin(/activate|/python3?)?)?/*$", "", venv) + "/bin/activate"
+
+
+def makes_own_scratch(spec: JobSpec, profile: Profile) -> bool:
+    return (spec.uses_scratch or "TMPDIR" in spec.command) and not profile.scratch_variable
+
+
+def without_our_own(script: str) -> str:
+    """A script written here, less the paragraphs that writing it again would put back."""
+    if _MARKS not in script:
+        return script
+    ours = rf"(?:{'|'.join(map(re.escape, _OURS))})\n(?:.+\n)*"
+    return re.sub(rf"(?m)^(?:{ours}|export PYTHONUNBUFFERED=1\n)", "", script)
+
+
+def runs_from_copy(script: str) -> bool:
+    return f"\n{_ENTER_COPY}\n" in script
 
 
 def secrets_in(script: str) -> list[str]:
@@ -62,13 +87,13 @@ def _module_command(modules: list[str], command: str) -> Paragraph:
     """Jobs inherit `module` from a login shell, but not from a plain `ssh host sbatch`."""
     if not modules and not re.search(r"(?m)(^|[;&|(])[ \t]*(module|ml)\s", command):
         return []
-    return ["# shellcheck source=/dev/null", "command -v module >/dev/null || . /etc/profile"]
+    return [_MODULE]
 
 
 def _marks(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
     marks = shell.path(f"{profile.folder}/marks")
     return [
-        "# Tell Batchdeck when the job starts and how it ends.",
+        _MARKS,
         f'mark() {{ touch {marks}/"{dialect.run_id}.$1" 2>/dev/null || true; }}',
         "trap 'mark \"exit.$?\"' EXIT",
         *([f"trap '{dialect.cancel}' USR2"] if spec.results else []),
@@ -85,7 +110,7 @@ def _scratch(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
         return [f'export TMPDIR="${profile.scratch_variable}"']
     remove = f'{dialect.on_each_node if spec.may_span_nodes else ""} rm -rf "$job_scratch"'.strip()
     return [
-        "# Local scratch, removed when the job ends.",
+        _SCRATCH,
         "job_scratch=$(mktemp -d)",
         "readonly job_scratch",
         'export TMPDIR="$job_scratch"',
@@ -135,7 +160,7 @@ def _working_directory(spec: JobSpec) -> Paragraph:
     return [
         "# Run from the copy that Batchdeck took at submission, if it submitted this.",
         f"cd {shell.path(spec.workdir)}",
-        f'cd "${{{SNAPSHOT_VARIABLE}:-.}}"',
+        _ENTER_COPY,
     ]
 
 

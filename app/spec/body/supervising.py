@@ -12,16 +12,18 @@ from app.spec.body.dialect import Dialect, Paragraph
 from app.spec.job import JobSpec, Results
 
 _SAVE = """\
-# A copy takes the place of the last only once it is whole.
+# Links are made relative, and a copy takes the place of the last only once it is whole.
 save() {
+    find "$job_results" -lname "$job_results/*" -exec sh -c 'ln -sfnr "$(readlink "$1")" "$1"' - {} \\;
     rm -rf "$job_saved.part" "$job_saved.old"
     mkdir -p "$job_saved" || return
     cp -al "$job_saved" "$job_saved.part" 2>/dev/null
     cp -RuT --preserve=timestamps --remove-destination "$job_results" "$job_saved.part" || return
     mv "$job_saved" "$job_saved.old" && mv "$job_saved.part" "$job_saved" || return
     rm -rf "$job_saved.old"
-    mark "${1:-copied}"
-}"""
+    if [[ $(ls -A "$job_saved") ]]; then mark "${1:-copied}"; else mark empty; fi
+}"""  # noqa: E501
+_START = "set -m; main & job_pid=$!; set +em"
 
 
 def around(work: list[Paragraph], spec: JobSpec, dialect: Dialect) -> list[Paragraph]:
@@ -33,7 +35,8 @@ def around(work: list[Paragraph], spec: JobSpec, dialect: Dialect) -> list[Parag
         [_SAVE] if spec.results else [],
         [
             "# Run main in a process group of its own, and stay awake for signals.",
-            "set -m; main & job_pid=$!; set +em" + ("x" if spec.debug else ""),
+            _START + ("x" if spec.debug else ""),
+            "# shellcheck disable=SC2317,SC2329",
             *_signal(spec, dialect),
             *_traps(spec, dialect),
             'while kill -0 "$job_pid" 2>/dev/null; do wait "$job_pid"; done',
@@ -64,6 +67,10 @@ def _warn_workers(spec: JobSpec, group: str) -> list[str]:
     """torchrun puts each worker in a session of its own, out of the group's reach."""
     command = f'pkill -USR1 -P "$(pgrep -d, -g "{group}" -f torchrun)" 2>/dev/null'
     return [command] if spec.launcher == "torchrun" else []
+
+
+def is_supervised(script: str) -> bool:
+    return f"\n{_START}" in script
 
 
 def results_in(script: str) -> str | None:

@@ -41,7 +41,7 @@ def _launcher(spec: JobSpec, target: Target) -> Iterator[Finding]:
 def _modules(spec: JobSpec, target: Target) -> Iterator[Finding]:
     known = target.inventory.modules
     for module in spec.modules if known else ():
-        if any(name.startswith(module) for name in known):
+        if any(name == module or name.startswith((f"{module}/", f"{module}.")) for name in known):
             continue
         alike = (name for name in known if name.startswith(module[:2]))
         fixes = [
@@ -81,8 +81,9 @@ def _environment(spec: JobSpec, target: Target) -> Iterator[Finding]:
 def _scratch(spec: JobSpec, target: Target) -> Iterator[Finding]:
     if spec.results and spec.may_span_nodes:
         yield warning("Only the first node's scratch is saved.", "results.folder")
-    if spec.results and "TMPDIR" in spec.results.to:
-        yield error("Results must be saved somewhere outside $TMPDIR.", "results.to")
+    if spec.results and "TMPDIR" in spec.from_workdir(spec.results.to):
+        message = "That is inside $TMPDIR, which is erased when the job ends."
+        yield error(message, "results.to", use("results.to", "~/results"))
     if spec.results:
         binds = spec.container.binds if spec.container else []
         if not any(
@@ -128,6 +129,17 @@ def _timing(spec: JobSpec, target: Target) -> Iterator[Finding]:
 def _paths(spec: JobSpec, target: Target) -> Iterator[Finding]:
     if spec.snapshot and target.expand(spec.workdir or "~").rstrip("/") == (target.home or ""):
         yield error("Name the code's folder, so that it can be copied.", "workdir")
+    paths = {
+        "inputs": [item.path for item in spec.inputs],
+        "venv": [spec.venv or ""],
+        "container.image": [spec.container.image] if spec.container else [],
+        "container.binds": [bind.source for bind in spec.container.binds] if spec.container else [],
+        "command": re.split(r"[\s='\"]", spec.command),
+    }
+    for field, typed in paths.items() if spec.snapshot else ():
+        if outside := next((path for path in typed if path.startswith("../")), None):
+            message = f"{outside[:80]} does not lie beside the code's copy. Write its whole path."
+            yield (warning if field == "command" else error)(message, field)
     if target.user and spec.workdir and target.user in (parts := spec.workdir.split("/"))[1:]:
         portable = "/".join("$USER" if part == target.user else part for part in parts)
         message = "With $USER in place of your name, colleagues can use this too."

@@ -82,6 +82,9 @@ def _gpu_choice(gpus: Gpus, target: Target) -> Iterator[Finding]:
         elif not gpu_models.memory_resource(target):
             message = "This cluster cannot choose a GPU by its memory. Name a model instead."
             yield error(message, "gpus.min_memory")
+    elif card and target.profile.gpu_memory_resource and not target.profile.gpu(card.name):
+        message = f"This cluster may ignore the name {card.name}, and give another model as large."
+        yield warning(message, "gpus.model")
     elif card and not gpus.model:
         yield info(f"This cluster wants a model, so the job asks for {card.label}.", "gpus.model")
 

@@ -64,6 +64,9 @@ def check(text: ShellText, spec: JobSpec, target: Target, *, composed: bool) -> 
             line, "Bash goes on to the next line when the left side of && fails. Use two lines."
         )
 
+    if line := text.find(r"^([^#]*[;&|] *|\s*(\w+=\S* +)*)(sbatch|bsub)\s"):
+        yield on(line, "This submits a job from inside a job. To submit that one, import it alone.")
+
     if line := text.find("\N{NO-BREAK SPACE}"):
         fix = line.replaced("Use plain spaces", line.text.replace("\N{NO-BREAK SPACE}", " "))
         yield on(line, "This line has no-break spaces, which the shell takes for letters.", fix)
