@@ -63,6 +63,7 @@ class Connection(Row, table=True):
     status: Status = Status.NEEDS_LOGIN
     problem: str | None = None
     since: datetime = Field(default_factory=now)
+    created_at: datetime = Field(default_factory=now)
 
     # Learnt at login.
     unix_user: str = ""
@@ -72,6 +73,11 @@ class Connection(Row, table=True):
     # The scheduler's last answer, and its complaint if the last question got none.
     checked_at: datetime | None = None
     scheduler_problem: str | None = None
+
+    # The span of the member's past that accounting has been asked about.
+    history_from: datetime | None = None
+    history_until: datetime | None = None
+    has_accounting: bool = True
 
     @property
     def has_logged_in(self) -> bool:

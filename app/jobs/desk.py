@@ -21,6 +21,7 @@ from app.jobs.pace import AFTER_HINT
 from app.jobs.submission import Submissions
 from app.jobs.tracker import Tracker
 from app.remote.errors import RemoteError
+from app.schedulers.base import Selection
 from app.vault import Vault
 from app.web.changes import Changes
 from app.web.services import service
@@ -85,7 +86,7 @@ class Desk:
         scheduler = self._profiles.scheduler(cluster)
         worker = await self._links.of(connection).worker()
         gently = bool(own.job.results) and not at_once
-        for command in scheduler.cancel(target, own.job.scheduler_id, gently=gently):
+        for command in scheduler.cancel(target, [Selection(own.job.scheduler_id)], gently=gently):
             if not (result := await worker.run(command)).ok:
                 raise RemoteError(f"The job was not cancelled. {result.complaint}")
         job = await self._db.write(_record_cancel, job_id)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlalchemy import JSON, Column, Index, UniqueConstraint
 from sqlmodel import Field
 
 from app.db import Row, now
@@ -15,7 +15,11 @@ class Job(Row, table=True):
 
     __table_args__ = (
         UniqueConstraint("owner_id", "idempotency_key"),
-        Index(None, "owner_id", "id"),
+        Index(None, "owner_id", "created_at"),
+        Index(None, "owner_id", "state", "created_at"),
+        Index(None, "owner_id", "name", "created_at"),
+        Index(None, "owner_id", "cluster_id", "scheduler_id"),
+        Index(None, "to_examine", "owner_id", "cluster_id"),
         Index(None, "tracked", "owner_id", "cluster_id"),
         {"sqlite_autoincrement": True},
     )
@@ -24,12 +28,13 @@ class Job(Row, table=True):
     cluster_id: int = Field(foreign_key="cluster.id")
     unix_user: str
     created_at: datetime = Field(default_factory=now)
-    marker: str  # Names the job's folder, and finds the job if sbatch's answer is lost.
+    from_shell: bool = False  # Not submitted through this portal, but found at the scheduler.
+    marker: str = ""  # Names the job's folder, and finds the job if sbatch's answer is lost.
     idempotency_key: str | None = None
 
     name: str
-    stdout: str
-    stderr: str
+    stdout: str | None  # Not always known of a job from a shell.
+    stderr: str | None
     array: str | None = None
     results: str | None = None  # The folder that holds a folder of results for each task.
 
@@ -45,10 +50,20 @@ class Job(Row, table=True):
     exit_code: int | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    expected_start: datetime | None = None
     waiting_tasks: str | None = None
     tasks: dict[str, int] = Field(default_factory=dict, sa_type=JSON)
 
+    cause: str | None = None  # Of its first run that went wrong.
+    idle_gpus: int = 0
+
+    note: str = ""
+    metric_pattern: str | None = None
+    dismissed: bool = False  # From the list of what needs attention.
+
     cancel_requested: bool = False
+    cancelled_tasks: str | None = None
+    to_examine: bool = False  # Some of its files on the cluster have yet to be read.
     missing_since: datetime | None = None
     tracked: bool = True
 
@@ -71,11 +86,14 @@ class Source(Row, table=True):
     """What was submitted. Kept apart from the job, so that lists and tracking stay light."""
 
     job_id: int = Field(foreign_key="job.id", unique=True, ondelete="CASCADE")
-    script: str
+    script: str  # Empty for a job from a shell whose script cannot be had.
     spec: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     # The rest of the `Batch`, and for a plain script the overrides as they were asked for.
     handover: dict[str, Any] = Field(sa_type=JSON)
-    overrides: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    overrides: dict[str, Any] | None = Field(
+        default=None, sa_type=JSON
+    )  # For a job from a shell, what the scheduler says of how it was submitted.
+    trail: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     # For a test run, the `spec` and `overrides` of the job that it was cut down from.
     full_job: dict[str, Any] | None = Field(default=None, sa_type=JSON)
 
@@ -107,7 +125,48 @@ class Run(Row, table=True):
     partition: str | None = None
     account: str | None = None
     nodes: str | None = None
+    node_count: int | None = None
     cpus: int | None = None
     memory: int | None = None
     gpus: int | None = None
     gpu_model: str | None = None
+
+    # What it has used. None means that it was not measured.
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+    peak_is_estimate: bool = False
+    gpu_use: float | None = None  # The mean over its cards and its time, from 0 to 1.
+    gpu_memory: int | None = None  # The peak on any one card.
+    measured_at: datetime | None = None
+    accounted: bool = False  # Accounting has had its last word on it.
+
+    examined: bool = False
+    diagnosis: dict[str, Any] | None = Field(
+        default=None, sa_column=Column(JSON(none_as_null=True))
+    )
+    metric: str | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it ran, or has run so far."""
+        end = self.ended_at or (now() if self.state is State.RUNNING else None)
+        return (end - self.started_at).total_seconds() if end and self.started_at else None
+
+
+class KeptLog(Row, table=True):
+    """The end of a finished run's log."""
+
+    __table_args__ = (UniqueConstraint("run_id", "stream"),)
+
+    run_id: int = Field(foreign_key="run.id")
+    stream: str
+    size: int  # Of the whole file.
+    compressed: bytes
+
+
+class GpuTrace(Row, table=True):
+    """What a run's GPUs did, as far as their file of samples has been read."""
+
+    run_id: int = Field(foreign_key="run.id", unique=True)
+    offset: int = 0
+    series: str

@@ -98,7 +98,7 @@ class Output:
             nodes=run.nodes if run else None,
         )
         pattern = job.stdout if stream == "stdout" else job.stderr
-        if not job.scheduler_id or pattern == "/dev/null":
+        if not job.scheduler_id or not pattern or pattern == "/dev/null":
             return None
         return self._profiles.scheduler(view.own.seat.cluster).log_path(pattern, owner)
 

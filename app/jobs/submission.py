@@ -141,7 +141,7 @@ class Submissions:
         scheduler = self._profiles.scheduler(seat.cluster)
         target = self._profiles.target(seat.cluster, seat.connection)
         folders = {target.folder(name): 0o700 for name in ("marks", "logs", "secrets")}
-        for pattern in (job.stdout, job.stderr):
+        for pattern in filter(None, (job.stdout, job.stderr)):
             owner = LogOwner(job.unix_user, job.name)
             # Slurm accepts a job whose log has no folder, and then fails it without a word.
             if log_folder := scheduler.log_path(posixpath.dirname(pattern), owner):

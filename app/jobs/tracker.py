@@ -133,7 +133,7 @@ class Tracker:
             if ids := [one.job.scheduler_id for one in wanted if one.job.scheduler_id]:
                 reports += await self._ask(worker, scheduler.history(target, ids))
             if unsure := [one.job.created_at for one in wanted if not one.job.scheduler_id]:
-                reports += await self._ask(worker, scheduler.recent(target, min(unsure)))
+                reports += await self._ask(worker, scheduler.between(target, min(unsure)))
         except RemoteError as error:
             if not isinstance(error, RemoteFileMissing) and not scheduler.keeps_no_history(
                 error.message

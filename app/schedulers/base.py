@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from app.errors import Invalid
 from app.remote.commands import Command, Result
-from app.schedulers.reports import Accepted, Estimate, Refused, Report
+from app.schedulers.reports import Accepted, Estimate, Refused, Report, Trail, Usage
 from app.spec.body import write_body
 from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding
@@ -80,6 +81,19 @@ class LogOwner:
     nodes: str | None = None
 
 
+@dataclass(frozen=True)
+class Selection:
+    """A whole job, or some of an array's tasks."""
+
+    scheduler_id: str
+    tasks: str | None = None
+
+    def __post_init__(self) -> None:
+        # To some schedulers, a zero or no id at all means every job.
+        if not re.fullmatch(r"[1-9][0-9]*", self.scheduler_id) or self.tasks == "":
+            raise ValueError(f"{self} names no job")
+
+
 class Scheduler(ABC):
     title: str
 
@@ -146,16 +160,37 @@ class Scheduler(ABC):
         """Every attempt of these jobs, however long ago they ended."""
 
     @abstractmethod
-    def recent(self, target: Target, since: datetime) -> Query[list[Report]]:
-        """The member's jobs since then, with their markers where these were kept."""
+    def between(
+        self, target: Target, since: datetime, until: datetime | None = None
+    ) -> Query[list[Report]]:
+        """The member's runs that waited or ran then, with their markers where these were kept."""
 
     def keeps_no_history(self, complaint: str) -> bool:
         """Whether a failed question about the past will always fail on this cluster."""
         return False
 
+    def usage(self, target: Target, own_ids: Sequence[str]) -> Query[dict[str, Usage]] | None:
+        """What running jobs have used so far, by their own ids or as ID_TASK."""
+        return None
+
+    def explain(self, reason: str) -> str:
+        """Why a job waits, as a sentence."""
+        return reason
+
+    def retrace(self, trail: Trail) -> CommandLine:
+        """How to submit a job from a shell again, as far as its trail tells."""
+        return CommandLine([])
+
+    def script(self, target: Target, scheduler_id: str) -> Command | None:
+        """Prints the script of a job that is still in the queue."""
+        return None
+
     @abstractmethod
-    def cancel(self, target: Target, scheduler_id: str, *, gently: bool) -> list[Command]:
+    def cancel(self, target: Target, jobs: Sequence[Selection], *, gently: bool) -> list[Command]:
         """Cancelling `gently` lets a composed script save its results and then end itself."""
+
+    def hold(self, target: Target, jobs: Sequence[Selection], *, release: bool) -> list[Command]:
+        raise Invalid("Jobs never wait here, so none can be held.")
 
 
 def log_stem(spec: JobSpec, target: Target) -> str:

@@ -28,6 +28,25 @@ FINAL_STATES = frozenset(
 )
 
 
+@dataclass(frozen=True)
+class Usage:
+    cpu_seconds: float | None
+    peak_memory: int | None  # Of all its tasks together.
+    peak_is_estimate: bool = False  # An upper bound, worked out from the largest task.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trail:
+    """What a scheduler remembers of how a job was submitted."""
+
+    folder: str | None = None
+    line: str | None = None  # The submit command.
+    command: str | None = None  # The script's path, and its arguments.
+    is_batch: bool | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """One attempt of one task, or an array's waiting tasks. None means that it did not say."""
@@ -45,6 +64,7 @@ class Report:
     exit_code: int | None = None
 
     submitted_at: datetime  # A requeue resets it, so it tells attempts apart.
+    expected_start: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
     time_limit: int | None = None
@@ -52,10 +72,14 @@ class Report:
     partition: str | None = None
     account: str | None = None
     nodes: str | None = None
+    node_count: int | None = None
     cpus: int | None = None
     memory: int | None = None
     gpus: int | None = None
     gpu_model: str | None = None
+
+    usage: Usage | None = None  # Given only once it is the last word on an attempt that has ended.
+    trail: Trail = Trail()
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class Inventory(Value):
     queues: dict[str, Queue] = {}
     shares: list[Share] = []
 
+    version: tuple[int, int] | None = None  # The scheduler's.
     accounts: list[str] = []
     qos: list[str] = []
     highest_task: int | None = None

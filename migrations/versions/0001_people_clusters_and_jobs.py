@@ -76,11 +76,15 @@ def upgrade() -> None:
         ),
         sa.Column("problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("since", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.Column("unix_user", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("home", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("variables", sa.JSON(), nullable=False),
         sa.Column("checked_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("scheduler_problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("history_from", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("history_until", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("has_accounting", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["cluster_id"], ["cluster.id"], name=op.f("fk_connection_cluster_id")
         ),
@@ -117,11 +121,12 @@ def upgrade() -> None:
         sa.Column("cluster_id", sa.Integer(), nullable=False),
         sa.Column("unix_user", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("from_shell", sa.Boolean(), nullable=False),
         sa.Column("marker", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("idempotency_key", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
-        sa.Column("stdout", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
-        sa.Column("stderr", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("stdout", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("stderr", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("array", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("results", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("scheduler_id", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
@@ -150,9 +155,17 @@ def upgrade() -> None:
         sa.Column("exit_code", sa.Integer(), nullable=True),
         sa.Column("started_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("ended_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("expected_start", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("waiting_tasks", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("tasks", sa.JSON(), nullable=False),
+        sa.Column("cause", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("idle_gpus", sa.Integer(), nullable=False),
+        sa.Column("note", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("metric_pattern", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
         sa.Column("cancel_requested", sa.Boolean(), nullable=False),
+        sa.Column("cancelled_tasks", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("to_examine", sa.Boolean(), nullable=False),
         sa.Column("missing_since", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("tracked", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["cluster_id"], ["cluster.id"], name=op.f("fk_job_cluster_id")),
@@ -164,7 +177,29 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("job", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_job_owner_id_id"), ["owner_id", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_job_owner_id_cluster_id_scheduler_id"),
+            ["owner_id", "cluster_id", "scheduler_id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_job_owner_id_created_at"), ["owner_id", "created_at"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_job_owner_id_name_created_at"),
+            ["owner_id", "name", "created_at"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_job_owner_id_state_created_at"),
+            ["owner_id", "state", "created_at"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_job_to_examine_owner_id_cluster_id"),
+            ["to_examine", "owner_id", "cluster_id"],
+            unique=False,
+        )
         batch_op.create_index(
             batch_op.f("ix_job_tracked_owner_id_cluster_id"),
             ["tracked", "owner_id", "cluster_id"],
@@ -243,10 +278,21 @@ def upgrade() -> None:
         sa.Column("partition", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("nodes", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("node_count", sa.Integer(), nullable=True),
         sa.Column("cpus", sa.Integer(), nullable=True),
         sa.Column("memory", sa.Integer(), nullable=True),
         sa.Column("gpus", sa.Integer(), nullable=True),
         sa.Column("gpu_model", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("cpu_seconds", sa.Float(), nullable=True),
+        sa.Column("peak_memory", sa.Integer(), nullable=True),
+        sa.Column("peak_is_estimate", sa.Boolean(), nullable=False),
+        sa.Column("gpu_use", sa.Float(), nullable=True),
+        sa.Column("gpu_memory", sa.Integer(), nullable=True),
+        sa.Column("measured_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("accounted", sa.Boolean(), nullable=False),
+        sa.Column("examined", sa.Boolean(), nullable=False),
+        sa.Column("diagnosis", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("metric", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_run_job_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
         sa.UniqueConstraint(
@@ -261,6 +307,7 @@ def upgrade() -> None:
         sa.Column("spec", sa.JSON(), nullable=True),
         sa.Column("handover", sa.JSON(), nullable=False),
         sa.Column("overrides", sa.JSON(), nullable=True),
+        sa.Column("trail", sa.JSON(), nullable=True),
         sa.Column("full_job", sa.JSON(), nullable=True),
         sa.Column("commit", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("had_changes", sa.Boolean(), nullable=True),
@@ -284,5 +331,26 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_survey")),
         sa.UniqueConstraint("connection_id", name=op.f("uq_survey_connection_id")),
+    )
+    op.create_table(
+        "gputrace",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("offset", sa.Integer(), nullable=False),
+        sa.Column("series", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_gputrace_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_gputrace")),
+        sa.UniqueConstraint("run_id", name=op.f("uq_gputrace_run_id")),
+    )
+    op.create_table(
+        "keptlog",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("stream", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("compressed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_keptlog_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_keptlog")),
+        sa.UniqueConstraint("run_id", "stream", name=op.f("uq_keptlog_run_id_stream")),
     )
     # ### end Alembic commands ###

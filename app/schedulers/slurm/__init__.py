@@ -1,23 +1,34 @@
 """Slurm."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from app.remote.commands import Command, Result
-from app.schedulers.base import Batch, CommandLine, Imported, LogOwner, Plan, Query, Scheduler
-from app.schedulers.reports import Accepted, Estimate, Refused, Report
+from app.schedulers.base import (
+    Batch,
+    CommandLine,
+    Imported,
+    LogOwner,
+    Plan,
+    Query,
+    Scheduler,
+    Selection,
+)
+from app.schedulers.reports import Accepted, Estimate, Refused, Report, Trail, Usage
 from app.schedulers.slurm import (
     command_lines,
     directives,
     importing,
     log_paths,
+    measurements,
     plan,
+    reasons,
     replies,
     submissions,
     survey,
+    trails,
 )
 from app.schedulers.slurm.replies import query_command
 from app.spec.body.dialect import Dialect
@@ -25,13 +36,15 @@ from app.spec.findings import Finding
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.site import Target
+from app.spec.values import LONGEST_SCRIPT
 
 
-def _sacct(target: Target, fields: Sequence[str], *selection: str) -> Query[list[Report]]:
+def _sacct(target: Target, *selection: str) -> Query[list[Report]]:
+    knows_submit_line = (target.inventory.version or (99, 0)) >= (21, 8)
+    fields = replies.SACCT_FIELDS if knows_submit_line else replies.SACCT_FIELDS[:-1]
     command = query_command(
         "sacct",
         f"--user={target.user}",
-        "--allocations",
         "--duplicates",
         "--noheader",
         "--parsable",
@@ -40,6 +53,16 @@ def _sacct(target: Target, fields: Sequence[str], *selection: str) -> Query[list
         *selection,
     )
     return Query(command, lambda text: replies.read_sacct(text, fields))
+
+
+def _ago(moment: datetime | None) -> str:
+    """A relative time, because sacct reads an absolute one in the cluster's zone."""
+    seconds = int((datetime.now(UTC) - moment).total_seconds()) if moment else 0
+    return f"now-{seconds}" if seconds > 0 else "now"
+
+
+def _ids(jobs: Sequence[Selection]) -> list[str]:
+    return [f"{job.scheduler_id}_[{job.tasks}]" if job.tasks else job.scheduler_id for job in jobs]
 
 
 class Slurm(Scheduler):
@@ -115,24 +138,38 @@ class Slurm(Scheduler):
         return Query(command, replies.read_squeue)
 
     def history(self, target: Target, ids: Sequence[str]) -> Query[list[Report]]:
-        return _sacct(target, replies.SACCT_FIELDS, f"--jobs={','.join(ids)}")
+        return _sacct(target, f"--jobs={','.join(ids)}")
 
-    def recent(self, target: Target, since: datetime) -> Query[list[Report]]:
-        # A relative time, because sacct reads an absolute one in the cluster's zone.
-        minutes = int((datetime.now(UTC) - since).total_seconds() / 60) + 5
-        fields = (*replies.SACCT_FIELDS, "SubmitLine")
-        return _sacct(target, fields, f"--starttime=now-{minutes}minutes")
+    def between(
+        self, target: Target, since: datetime, until: datetime | None = None
+    ) -> Query[list[Report]]:
+        return _sacct(target, f"--starttime={_ago(since)}", f"--endtime={_ago(until)}")
 
     def keeps_no_history(self, complaint: str) -> bool:
-        # Before 21.08, sacct has no SubmitLine.
-        return "accounting storage is disabled" in complaint or "Invalid field" in complaint
+        return "accounting storage is disabled" in complaint
 
-    def cancel(self, target: Target, scheduler_id: str, *, gently: bool) -> list[Command]:
-        if not re.fullmatch(r"[1-9][0-9]*", scheduler_id):
-            raise ValueError(f"{scheduler_id!r} is not a job id")
+    def usage(self, target: Target, own_ids: Sequence[str]) -> Query[dict[str, Usage]]:
+        fields, ids = ",".join(measurements.SSTAT_FIELDS), ",".join(own_ids)
+        command = query_command("sstat", "--allsteps", "-nP", f"--format={fields}", f"--jobs={ids}")
+        return Query(command, measurements.read_sstat)
+
+    def explain(self, reason: str) -> str:
+        return reasons.explain(reason)
+
+    def retrace(self, trail: Trail) -> CommandLine:
+        return trails.retrace(trail)
+
+    def script(self, target: Target, scheduler_id: str) -> Command:
+        command = query_command("scontrol", "write", "batch_script", scheduler_id, "-")
+        return replace(command, limit=LONGEST_SCRIPT)
+
+    def cancel(self, target: Target, jobs: Sequence[Selection], *, gently: bool) -> list[Command]:
         if not gently:
-            return [query_command("scancel", scheduler_id)]
+            return [query_command("scancel", *_ids(jobs))]
         return [
-            query_command("scancel", "--state=PENDING", scheduler_id),
-            query_command("scancel", "--state=RUNNING", "--batch", "--signal=USR2", scheduler_id),
+            query_command("scancel", "--state=PENDING", *_ids(jobs)),
+            query_command("scancel", "--state=RUNNING", "--batch", "--signal=USR2", *_ids(jobs)),
         ]
+
+    def hold(self, target: Target, jobs: Sequence[Selection], *, release: bool) -> list[Command]:
+        return [query_command("scontrol", "release" if release else "hold", ",".join(_ids(jobs)))]

@@ -1,13 +1,15 @@
 """Reading squeue and sacct."""
 
 import logging
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from app.remote.commands import Command
-from app.schedulers.reports import Report, State
+from app.schedulers.reports import Report, State, Trail
+from app.schedulers.slurm import measurements
 from app.schedulers.slurm.units import read_size, read_time
 from app.spec.arrays import Array, format_tasks
 
@@ -34,9 +36,11 @@ _FIELDS = {
     "tres-alloc": "AllocTRES",
     "Comment": "Comment",
     "Name": "JobName",
+    "WorkDir": "WorkDir",
 }
-SQUEUE_FIELDS = tuple(_FIELDS)
-SACCT_FIELDS = tuple(_FIELDS.values())
+_SQUEUE_ONLY = ("BatchFlag", "Command", "STDOUT", "STDERR")
+SQUEUE_FIELDS = (*_FIELDS, *_SQUEUE_ONLY)
+SACCT_FIELDS = (*_FIELDS.values(), "ReqMem", "TotalCPU", "NTasks", "MaxRSS", "SubmitLine")
 
 _STATES = {
     word: state
@@ -61,18 +65,24 @@ Row = dict[str, str | None]
 def query_command(*argv: str) -> Command:
     """With times as seconds, task ranges whole, and no login variable to reshape the answer."""
     env = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-    return Command(argv, env=env, unset=r"(SQUEUE|SACCT|SCANCEL|SINFO)_.*|SLURM_CLUSTERS")
+    return Command(argv, env=env, unset=r"(SQUEUE|SACCT|SCANCEL|SCONTROL|SINFO)_.*|SLURM_CLUSTERS")
 
 
 def read_squeue(text: str) -> list[Report]:
-    return read_sacct(text, SACCT_FIELDS)
+    return read_sacct(text, (*_FIELDS.values(), *_SQUEUE_ONLY))
 
 
-def read_sacct(text: str, fields: Sequence[str]) -> list[Report]:
-    reports = []
+def read_sacct(text: str, fields: Sequence[str] = SACCT_FIELDS) -> list[Report]:
+    attempts: list[tuple[Row, list[measurements.Step]]] = []
     for row in read_rows(text, fields):
+        if "." not in (row["JobID"] or "").replace("...", ""):
+            attempts.append((row, []))
+        elif attempts:  # Steps follow their attempt.
+            attempts[-1][1].append((row.get("NTasks"), row.get("MaxRSS")))
+    reports = []
+    for row, steps in attempts:
         try:
-            reports.append(_report(row))
+            reports.append(_report(row, steps))
         except ValueError as error:
             log.warning("Skipped Slurm's row for job %r: %s", row["JobID"], error)
     return reports
@@ -88,8 +98,10 @@ def read_rows(text: str, fields: Sequence[str]) -> Iterator[Row]:
         log.warning("Could not read this part of Slurm's answer: %r", unread.strip()[:200])
 
 
-def _report(row: Row) -> Report:
-    identity = re.fullmatch(r"([0-9]+)(?:_([0-9]+)|_(\[.*]))?", row["JobID"] or "")
+def _report(row: Row, steps: Sequence[measurements.Step]) -> Report:
+    # Each part of a heterogeneous job, such as 7+1, counts as a job of its own.
+    job_id = row["JobIDRaw"] if "+" in (row["JobID"] or "") else row["JobID"]
+    identity = re.fullmatch(r"([0-9]+)(?:_([0-9]+)|_(\[.*]))?", job_id or "")
     submitted_at = _moment(row["Submit"])
     if not identity or not submitted_at:
         raise ValueError("no job id or no submit time")
@@ -101,6 +113,8 @@ def _report(row: Row) -> Report:
     # For a waiting job, squeue's times are forecasts. One cancelled then never had a node.
     started_at = _moment(row["Start"]) if row["NodeList"] and word != "PENDING" else None
     marker = re.search(rf"{MARKER_PREFIX}([0-9a-f]+)", f"{row['Comment']} {row.get('SubmitLine')}")
+    has_ended = state.final or word == "REQUEUED"
+    cpu_seconds = measurements.read_cpu_time(row.get("TotalCPU")) if steps else None
     return Report(
         scheduler_id=identity[1],
         task=int(identity[2]) if identity[2] else None,
@@ -113,13 +127,36 @@ def _report(row: Row) -> Report:
         reason=row["Reason"],
         exit_code=_exit_code(row["ExitCode"], state),
         submitted_at=submitted_at,
+        expected_start=_moment(row["Start"]) if state is State.PENDING else None,
         started_at=started_at,
-        ended_at=_moment(row["End"]) if state.final or word == "REQUEUED" else None,
+        ended_at=_moment(row["End"]) if has_ended else None,
         time_limit=read_time(row["Timelimit"] or ""),
         partition=row["Partition"],
         account=row["Account"],
         nodes=row["NodeList"],
-        **_allocation(row["AllocTRES"] or ""),
+        **_allocation(row["AllocTRES"] or "", row.get("ReqMem") or ""),
+        usage=measurements.of_steps(steps, cpu_seconds) if has_ended and "ReqMem" in row else None,
+        trail=_trail(row, is_array=identity[0] != identity[1]),
+    )
+
+
+def _trail(row: Row, *, is_array: bool) -> Trail:
+    def pattern(path: str | None) -> str | None:
+        # For the default name, squeue makes up one that is wrong for an array.
+        if path == f"{row['WorkDir']}/slurm-{row['JobIDRaw']}.out".replace("//", "/"):
+            name = "slurm-%A_%a.out" if is_array else "slurm-%j.out"
+            return posixpath.join((row["WorkDir"] or "").replace("%", "%%"), name)
+        return path
+
+    is_batch = row["BatchFlag"] != "0" if "BatchFlag" in row else None
+    stdout = pattern(row.get("STDOUT")) if is_batch else None
+    return Trail(
+        folder=row["WorkDir"],
+        line=row.get("SubmitLine"),
+        command=row.get("Command"),
+        is_batch=is_batch,
+        stdout=stdout,
+        stderr=stdout and (pattern(row.get("STDERR")) or stdout),
     )
 
 
@@ -142,16 +179,20 @@ def _exit_code(text: str | None, state: State) -> int | None:
     return code
 
 
-def _allocation(text: str) -> dict[str, Any]:
+def _allocation(text: str, requested_memory: str) -> dict[str, Any]:
     amounts = dict(re.findall(r"([^,=]+)=([0-9]{1,15}(?:\.[0-9]+)?[KMGTP]?)", text))
     if not amounts:
         return {}
     counts = {name: int(amount) for name, amount in amounts.items() if amount.isdigit()}
     # GPUs are listed both by model and in total, and gres/gpumem is no GPU.
     models = {name[9:]: count for name, count in counts.items() if name.startswith("gres/gpu:")}
+    # Before 21.08, a request ends in c or n if it is for each CPU or node.
+    each = {"c": counts.get("cpu", 1), "n": counts.get("node", 1)}.get(requested_memory[-1:], 1)
+    requested = (read_size(requested_memory.rstrip("cn")) or 0) * each
     return {
+        "node_count": counts.get("node"),
         "cpus": counts.get("cpu"),
-        "memory": read_size(amounts.get("mem", "")),
+        "memory": read_size(amounts.get("mem", "")) or requested or None,
         "gpus": counts.get("gres/gpu", sum(models.values())),
         "gpu_model": ",".join(sorted(models)) or None,
     }

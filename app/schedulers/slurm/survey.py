@@ -121,7 +121,9 @@ def _read_associations(text: str, target: Target) -> Part:
 def _read_config(text: str) -> Part:
     config = dict(re.findall(r"(?m)^(\w+) += (.*)$", text))
     size = _number(config.get("MaxArraySize"))
+    version = re.match(r"([0-9]{2})\.([0-9]{2})", config.get("SLURM_VERSION", ""))
     return {
+        "version": (int(version[1]), int(version[2])) if version else None,
         "highest_task": size - 1 if size else None,
         "others_are_hidden": "jobs" in config.get("PrivateData", ""),
     }

@@ -10,8 +10,17 @@ from typing import Any
 
 from app.errors import Invalid
 from app.remote.commands import Command, Result
-from app.schedulers.base import Batch, Imported, LogOwner, Plan, Query, Scheduler, log_stem
-from app.schedulers.reports import Accepted, Refused, Report, State
+from app.schedulers.base import (
+    Batch,
+    Imported,
+    LogOwner,
+    Plan,
+    Query,
+    Scheduler,
+    Selection,
+    log_stem,
+)
+from app.schedulers.reports import Accepted, Refused, Report, State, Trail, Usage
 from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding, error, validated, warning
 from app.spec.job import JobSpec
@@ -132,12 +141,14 @@ class Workstation(Scheduler):
     def history(self, target: Target, ids: Sequence[str]) -> Query[list[Report]]:
         return Query(_runner(target, "show", *ids), _read_records)
 
-    def recent(self, target: Target, since: datetime) -> Query[list[Report]]:
-        seconds = (datetime.now(UTC) - since).total_seconds() + 300
+    def between(
+        self, target: Target, since: datetime, until: datetime | None = None
+    ) -> Query[list[Report]]:
+        seconds = (datetime.now(UTC) - since).total_seconds()
         return Query(_runner(target, "recent", str(seconds)), _read_records)
 
-    def cancel(self, target: Target, scheduler_id: str, *, gently: bool) -> list[Command]:
-        return [_runner(target, "cancel", scheduler_id)]
+    def cancel(self, target: Target, jobs: Sequence[Selection], *, gently: bool) -> list[Command]:
+        return [_runner(target, "cancel", *(job.scheduler_id for job in jobs))]
 
 
 def _read_records(text: str) -> list[Report]:
@@ -159,4 +170,6 @@ def _report(record: dict[str, Any]) -> Report:
         ended_at=datetime.fromtimestamp(record["ended"], UTC) if "ended" in record else None,
         time_limit=record["time_limit"],
         nodes=record["host"],
+        usage=Usage(record.get("cpu"), record.get("memory")) if "ended" in record else None,
+        trail=Trail(stdout=record["stdout"], stderr=record["stderr"]),
     )

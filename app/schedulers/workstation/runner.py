@@ -1,4 +1,4 @@
-# Batchdeck's job supervisor. Usage: FOLDER start JOB | cancel ID | show ID... | recent SECONDS
+# Batchdeck's job supervisor. Usage: FOLDER start JOB | cancel ID... | show ID... | recent SECONDS
 #
 # Passed to `python3 -c` on the workstation, so it uses only Python 3.6's standard library.
 # FOLDER/ID holds a job's record, and a lock that its supervisor keeps for as long as it lives.
@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -80,6 +81,9 @@ def start(root: str, description: str) -> None:
     os.dup2(logs[0], 1)
     os.dup2(logs[1], 2)
     record.update(supervise(folder, record), ended=time.time())
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    mebibyte = 2**20 if sys.platform == "darwin" else 2**10
+    record.update(cpu=used.ru_utime + used.ru_stime, memory=used.ru_maxrss // mebibyte)
     save(folder, record)
 
 
@@ -130,9 +134,10 @@ def signal_session(session: int, number: int) -> bool:
     return bool(groups)
 
 
-def cancel(root: str, job_id: str) -> None:
+def cancel(root: str, *ids: str) -> None:
     # A file and no signal, since a stored process id may have gone to another process.
-    open(os.path.join(root, job_id, "cancel"), "w").close()
+    for job_id in ids:
+        open(os.path.join(root, job_id, "cancel"), "w").close()
 
 
 def show(root: str, *ids: str) -> None:

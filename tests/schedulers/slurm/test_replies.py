@@ -6,7 +6,7 @@ from app.remote.commands import Result
 from app.schedulers.base import LogOwner
 from app.schedulers.reports import Accepted, Refused
 from app.schedulers.slurm import log_paths, submissions
-from app.schedulers.slurm.replies import SACCT_FIELDS, SEPARATOR, read_squeue
+from app.schedulers.slurm.replies import SACCT_FIELDS, SEPARATOR, read_sacct
 from app.schedulers.slurm.units import read_time
 
 
@@ -16,20 +16,20 @@ def row(**fields):
 
 
 def report(**fields):
-    (only,) = read_squeue(row(**fields))
+    (only,) = read_sacct(row(**fields))
     return only
 
 
 @given(st.text().filter(lambda name: SEPARATOR not in name))
 def test_no_name_can_hide_a_job_or_invent_one(name):
-    reports = read_squeue(row(JobName=f"a{name}") + row(JobID="52"))
+    reports = read_sacct(row(JobName=f"a{name}") + row(JobID="52"))
 
     assert [(r.scheduler_id, r.name) for r in reports] == [("51", f"a{name}"), ("52", "")]
 
 
 @given(st.dictionaries(st.sampled_from(SACCT_FIELDS), st.text("019-_[]%:=,.GN/A \n\x1f²")))
 def test_a_garbled_row_costs_at_most_itself(fields):
-    assert read_squeue(row(**fields) + row(JobID="52"))[-1].scheduler_id == "52"
+    assert read_sacct(row(**fields) + row(JobID="52"))[-1].scheduler_id == "52"
 
 
 @pytest.mark.parametrize(
