@@ -1,1 +1,1 @@
-"""Following a remote file as it grows."""
+"""Reading, following and searching files on a cluster."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _TOOLS = Path(__file__).with_name("tools.py").read_text(encoding="utf-8")
+_SCANNER = Path(__file__).with_name("scanner.py").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,7 @@ class NotSent:
 def tool(*arguments: str, timeout: float = 60) -> Command:
     """A call of tools.py, which runs apart from the worker so that it can be stopped."""
     return Command(["python3", "-ISc", _TOOLS, *arguments], timeout=timeout)
+
+
+def scanner(action: str) -> Command:
+    return Command(["python3", "-ISc", _SCANNER, action])

@@ -129,7 +129,13 @@ async def test_it_leaves_when_the_heartbeat_stops(server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["remote/worker.py", "remote/tools.py", "schedulers/workstation/runner.py"]
+    "name",
+    [
+        "remote/worker.py",
+        "remote/tools.py",
+        "remote/scanner.py",
+        "schedulers/workstation/runner.py",
+    ],
 )
 def test_code_for_the_cluster_is_python_3_6(name):
     tree = ast.parse((APP / name).read_text(), feature_version=(3, 6))
