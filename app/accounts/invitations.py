@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import Session, col, delete, select
 
 from app.accounts.credentials import digest, new_secret
-from app.accounts.models import Invitation, Person, Role
+from app.accounts.models import Invitation, Person, Role, Secret
 from app.accounts.people import add_person, administrators, ensure_group
 from app.db import now
 from app.errors import NotFound
@@ -45,6 +45,9 @@ def accept(session: Session, secret: str, name: str, password_hash: str) -> Pers
         return add_person(session, name, invitation.role, password_hash, invitation.group_id)
     person = session.get_one(Person, invitation.person_id)
     person.password_hash = password_hash
+    # Whoever made the link may be the one who has used it.
+    for table in Secret.__subclasses__():
+        session.exec(delete(table).filter_by(person_id=person.id))
     return person
 
 

@@ -74,12 +74,17 @@ class ApiToken(Credential, table=True):
     label: str
 
 
-class JobSecret(Row, table=True):
+class Secret(Row):
+    """Something encrypted, which nobody inherits by choosing a new password for its owner."""
+
+    person_id: int = Field(foreign_key="person.id")
+    encrypted: bytes
+
+
+class JobSecret(Secret, table=True):
     """A value such as HF_TOKEN that a person's jobs may ask for by name."""
 
     __table_args__ = (UniqueConstraint("person_id", "name"),)
 
-    person_id: int = Field(foreign_key="person.id")
     name: str
-    encrypted: bytes
     saved_at: datetime = Field(default_factory=now)
