@@ -1,9 +1,17 @@
 """Settings, read from BATCHDECK_* variables."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _split(value: object) -> object:
+    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
@@ -14,11 +22,22 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     url: str | None = Field(default=None, pattern=r"^https?://[^/]+/?$")
+    history_days: int = Field(default=365, ge=0, le=36500)
+    mail_url: SecretStr | None = None
+    chat_schemes: Words = ("all",)
+    chat_hosts: Words = ()
 
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    @field_validator("mail_url")
+    @classmethod
+    def _is_mail(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("mailto://", "mailtos://")):
+            raise ValueError("write it as mailtos://USER:PASSWORD@RELAY?from=ADDRESS")
+        return url
 
     @property
     def base_url(self) -> str:
