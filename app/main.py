@@ -27,6 +27,10 @@ from app.jobs import api as job_api
 from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
 from app.jobs.output import Output
+from app.notifications import api as notification_api
+from app.notifications import pages as notification_pages
+from app.notifications.courier import Courier
+from app.notifications.sending import Sender
 from app.settings import Settings
 from app.spec import quantities
 from app.vault import Vault
@@ -60,14 +64,18 @@ def create_app(settings: Settings) -> FastAPI:
     surveys = Surveys(db, links, profiles, changes)
     desk = Desk(db, vault, links, profiles, changes)
     output = Output(db, links, profiles, changes)
+    sender = Sender(settings)
+    courier = Courier(db, vault, sender, changes)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        courier.start()
         await desk.start()
         tidying = asyncio.create_task(links.keep_tidy())
         yield
         tidying.cancel()
         await desk.stop()
+        await courier.stop()
         links.close()
         db.close()
 
@@ -81,7 +89,7 @@ def create_app(settings: Settings) -> FastAPI:
         max_body_size=LARGEST_BODY,
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
-    services += [Gate(db), Preflight(links, profiles)]
+    services += [Gate(db), Preflight(links, profiles), sender]
     app.state.services = {type(service): service for service in services}
     app.add_middleware(Protection)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
@@ -91,11 +99,11 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def _add_routes(app: FastAPI) -> None:
-    for api in (job_api, composer_api, cluster_api, account_api):
+    for api in (job_api, composer_api, cluster_api, account_api, notification_api):
         app.include_router(api.router, prefix="/api/v1")
 
-    signed_in = APIRouter(dependencies=[Depends(load_seats)])
-    for pages in (job_pages, composer_pages, cluster_pages, account_pages):
+    signed_in = APIRouter(dependencies=[Depends(load_seats), Depends(notification_pages.load_bell)])
+    for pages in (job_pages, composer_pages, cluster_pages, account_pages, notification_pages):
         signed_in.include_router(pages.router)
     app.include_router(signed_in, include_in_schema=False)
     app.include_router(account_pages.public, include_in_schema=False)

@@ -1,0 +1,52 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, ConfigDict
+
+from app.accounts.access import Caller
+from app.notifications import inbox
+from app.notifications.models import Event
+from app.web.changes import Updates
+from app.web.forms import LARGEST_ID, Id
+from app.web.listing import Listing
+from app.web.services import Db
+
+router = APIRouter(prefix="/notifications", tags=["notifications"])
+
+
+class NotificationOut(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: int
+    event: Event
+    title: str
+    body: str
+    path: str
+    unread: bool
+    created_at: datetime
+
+
+@router.get("")
+async def list_notifications(
+    request: Request,
+    caller: Caller,
+    db: Db,
+    unread: bool = False,
+    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = inbox.PAGE,
+) -> Listing[NotificationOut]:
+    """Your notifications in the page, newest first. `unread` leaves out those you have read."""
+    found, last = await db.read(
+        inbox.newest, caller.id, only_unread=unread, before=before, limit=limit
+    )
+    older = request.url.include_query_params(before=last)
+    items = [NotificationOut.model_validate(one) for one in found]
+    return Listing(items=items, next=f"{older.path}?{older.query}" if last else None)
+
+
+@router.post("/{notification_id}/read", status_code=204)
+async def mark_read(caller: Caller, db: Db, changes: Updates, notification_id: Id) -> None:
+    """Mark one as read."""
+    await db.write(inbox.mark_read, caller.id, notification_id)
+    changes.announce(caller.id)
