@@ -35,6 +35,11 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def has_model(name: str | None, kind: str, _parents: object) -> bool:
+    """Full-text indexes have none: their migrations are written by hand."""
+    return kind != "table" or "_search" not in (name or "")
+
+
 class Row(SQLModel):
     id: int = Field(default=None, primary_key=True)
 

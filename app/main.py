@@ -26,7 +26,9 @@ from app.db import Database
 from app.jobs import api as job_api
 from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
+from app.jobs.following import Following
 from app.jobs.output import Output
+from app.jobs.submission import Submissions
 from app.notifications import api as notification_api
 from app.notifications import pages as notification_pages
 from app.notifications.courier import Courier
@@ -62,19 +64,21 @@ def create_app(settings: Settings) -> FastAPI:
     vault = Vault(settings)
     links = Links(db, vault, changes)
     surveys = Surveys(db, links, profiles, changes)
-    desk = Desk(db, vault, links, profiles, changes)
     output = Output(db, links, profiles, changes)
+    submissions = Submissions(db, vault, links, profiles)
+    following = Following(settings, db, links, profiles, submissions, output, changes)
+    desk = Desk(db, links, profiles, submissions, following, output, changes)
     sender = Sender(settings)
     courier = Courier(db, vault, sender, changes)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         courier.start()
-        await desk.start()
+        await following.start()
         tidying = asyncio.create_task(links.keep_tidy())
         yield
         tidying.cancel()
-        await desk.stop()
+        await following.stop()
         await courier.stop()
         links.close()
         db.close()
@@ -89,7 +93,7 @@ def create_app(settings: Settings) -> FastAPI:
         max_body_size=LARGEST_BODY,
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
-    services += [Gate(db), Preflight(links, profiles), sender]
+    services += [following, Gate(db), Preflight(links, profiles), sender]
     app.state.services = {type(service): service for service in services}
     app.add_middleware(Protection)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)

@@ -52,6 +52,12 @@ def containers(slurm):
         pytest.skip("the test cluster has no Apptainer (TESTCLUSTER_APPTAINER=1)")
 
 
+@pytest.fixture(autouse=True)
+def _no_history(monkeypatch):
+    """The test cluster remembers the jobs of every earlier test."""
+    monkeypatch.setenv("BATCHDECK_HISTORY_DAYS", "0")
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """Keeps jobs on "this machine" away from the developer's own home folder."""

@@ -5,13 +5,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
-from app.db import Database
+from app.db import Database, has_model
 from app.errors import Conflict
 
 
 def test_the_migrations_build_exactly_the_models(portal):
     with portal.db.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+        context = MigrationContext.configure(connection, opts={"include_name": has_model})
+
+        assert compare_metadata(context, SQLModel.metadata) == []
 
 
 def test_a_database_from_a_newer_version_is_left_alone(portal):

@@ -77,6 +77,7 @@ class Connection(Row, table=True):
     # The span of the member's past that accounting has been asked about.
     history_from: datetime | None = None
     history_until: datetime | None = None
+    history_problem: str | None = None
     has_accounting: bool = True
 
     @property

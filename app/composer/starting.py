@@ -9,7 +9,10 @@ from pathlib import Path
 
 from app.composer import form
 from app.composer.form import Values
+from app.jobs.again import Again
 from app.jobs.models import Source
+from app.jobs.reruns import Request
+from app.spec.findings import Finding
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 
@@ -32,15 +35,23 @@ def recipes() -> dict[str, Recipe]:
     }
 
 
-def again(source: Source) -> Values:
-    asked = source.full_job or {"spec": source.spec, "overrides": source.overrides}
-    if asked["spec"]:
-        return form.fill(JobSpec.model_validate(asked["spec"]))
-    handover = source.handover
-    overrides = Resources.model_validate(asked["overrides"] or {})
-    return unchanged(
-        source.script, handover.get("folder"), handover.get("arguments", ()), overrides
-    )
+def from_request(request: Request) -> Values:
+    if request.spec:
+        return form.fill(request.spec)
+    return unchanged(request.script, request.folder, request.arguments, request.fields)
+
+
+def beside_fields(rerun: Again) -> list[Finding]:
+    """Its changes, with the fields that show them."""
+    if rerun.request.spec:
+        return rerun.changes
+    moved = {None: None, "command": "script"}
+    return [
+        change.model_copy(
+            update={"field": moved.get(change.field, f"{form.OVERRIDE}{change.field}")}
+        )
+        for change in rerun.changes
+    ]
 
 
 def unchanged(
@@ -56,4 +67,5 @@ def unchanged(
 
 
 def surroundings(source: Source) -> Values:
-    return {name: value for name, value in again(source).items() if name.startswith(_SURROUNDINGS)}
+    values = form.fill(JobSpec.model_validate(source.spec))
+    return {name: value for name, value in values.items() if name.startswith(_SURROUNDINGS)}

@@ -1,28 +1,32 @@
 """What a member can do with jobs. Pages and the API both come here."""
 
-import asyncio
-from collections.abc import Coroutine, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from sqlmodel import Session, and_, select
+from sqlmodel import Session, col, select
 
 from app.accounts import job_secrets
 from app.accounts.models import Person
 from app.clusters import connections
 from app.clusters.links import Links
-from app.clusters.models import Connection
 from app.clusters.profiles import Profiles
 from app.db import Database, now
-from app.errors import BatchdeckError, Conflict
-from app.jobs import code, records
+from app.errors import BatchdeckError, Conflict, Invalid
+from app.jobs import code, metrics, records
 from app.jobs.drafts import Draft
-from app.jobs.models import Job
-from app.jobs.pace import AFTER_HINT
+from app.jobs.following import Following
+from app.jobs.models import Job, Run
+from app.jobs.output import Output
+from app.jobs.records import OwnJob
 from app.jobs.submission import Submissions
-from app.jobs.tracker import Tracker
+from app.jobs.tracking.pace import AFTER_HINT
+from app.remote.commands import Command
 from app.remote.errors import RemoteError
-from app.schedulers.base import Selection
-from app.vault import Vault
+from app.schedulers.base import Scheduler, Selection
+from app.schedulers.reports import State
+from app.spec.arrays import format_tasks, parse_tasks
+from app.spec.site import Target
 from app.web.changes import Changes
 from app.web.services import service
 
@@ -32,67 +36,87 @@ AFTER_SUBMISSION = 1.0
 
 class Desk:
     def __init__(
-        self, db: Database, vault: Vault, links: Links, profiles: Profiles, changes: Changes
+        self,
+        db: Database,
+        links: Links,
+        profiles: Profiles,
+        submissions: Submissions,
+        following: Following,
+        output: Output,
+        changes: Changes,
     ) -> None:
         self._db = db
         self._links = links
         self._profiles = profiles
+        self._submissions = submissions
+        self._following = following
+        self._output = output
         self._changes = changes
-        self._submissions = Submissions(db, vault, links, profiles)
-        self._trackers: dict[int, tuple[Tracker, asyncio.Task[None]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        links.on_login.append(lambda seat: self.track(seat.usable()))
-        links.on_disconnect.append(self._stop_tracking)
-
-    async def start(self) -> None:
-        for connection in await self._db.read(_connections_with_jobs):
-            self.track(connection)
-
-    async def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def track(self, connection: Connection) -> Tracker:
-        tracker, task = self._trackers.get(connection.id, (None, None))
-        if not tracker or not task or task.done():
-            link = self._links.of(connection)
-            tracker = Tracker(link, self._db, self._profiles, self._submissions, self._changes)
-            self._trackers[connection.id] = tracker, self._in_background(tracker.run())
-        tracker.wake()
-        return tracker
 
     async def submit(self, person: Person, draft: Draft, idempotency_key: str | None = None) -> Job:
         asked_at = now()
         job = await self._submissions.submit(person, draft, idempotency_key)
         if job.created_at >= asked_at:
-            self.track(draft.seat.usable()).pace.member_acted(AFTER_SUBMISSION)
+            tracker = self._following.tracker(draft.seat.usable())
+            tracker.expect_marks()
+            tracker.pace.member_acted(AFTER_SUBMISSION)
             if draft.batch.folder.rstrip("/") not in ("~", draft.target.home):
-                self._in_background(self._record_commit(draft, job))
+                self._following.in_background(self._record_commit(draft, job))
             self._changes.announce(person.id)
         return job
 
-    async def cancel(self, person: Person, job_id: int, *, at_once: bool = False) -> Job:
-        """Ask for the job's end, after it has saved its results. Its state follows in time."""
+    async def cancel(
+        self, person: Person, job_ids: Sequence[int], *, at_once: bool = False
+    ) -> None:
+        """Ask for the jobs' end, after they have saved their results. Their states follow."""
+        groups: dict[tuple[int, bool], list[OwnJob]] = defaultdict(list)
+        for own in await self._db.read(records.own_jobs, person, job_ids):
+            if not own.job.state.final:
+                groups[own.connection().id, bool(own.job.results) and not at_once].append(own)
+                _selection(own.job)  # Nothing is cancelled unless all can be.
+        for (_, gently), group in groups.items():
+            await self._cancel(group[0], [_selection(own.job) for own in group], gently)
+            await self._db.write(_record_cancels, [own.job.id for own in group])
+            self._acted(group[0])
+
+    async def cancel_tasks(
+        self, person: Person, job_id: int, tasks: Sequence[int], *, at_once: bool = False
+    ) -> None:
         own = await self._db.read(records.own_job, person, job_id)
-        if own.job.state.final:
-            return own.job
-        if not own.job.scheduler_id:
-            raise Conflict("The scheduler has not confirmed this job, so it cannot be cancelled.")
-        if not own.job.tracked:
-            raise Conflict("The scheduler has forgotten this job, and its id may be another's now.")
-        connection, cluster = own.connection(), own.seat.cluster
-        target = self._profiles.target(cluster, connection)
-        scheduler = self._profiles.scheduler(cluster)
-        worker = await self._links.of(connection).worker()
-        gently = bool(own.job.results) and not at_once
-        for command in scheduler.cancel(target, [Selection(own.job.scheduler_id)], gently=gently):
-            if not (result := await worker.run(command)).ok:
-                raise RemoteError(f"The job was not cancelled. {result.complaint}")
-        job = await self._db.write(_record_cancel, job_id)
-        self.track(connection).pace.member_acted(AFTER_HINT)
+        if strangers := set(tasks) - set(parse_tasks(own.job.array)):
+            raise Invalid(f"This job has no task {min(strangers)}.", field="tasks")
+        ended = await self._db.read(_tasks_in, own.job, lambda state: state.final)
+        if not own.job.state.final and (left := set(tasks) - ended):
+            gently = bool(own.job.results) and not at_once
+            await self._cancel(own, [_selection(own.job, format_tasks(left))], gently)
+            await self._db.write(_record_cancelled_tasks, job_id, left)
+            self._acted(own)
+
+    async def hold(self, person: Person, job_id: int, *, release: bool) -> None:
+        """Keep what has not started from starting, or let it go on."""
+        own = await self._db.read(records.own_job, person, job_id)
+        job, wanted = own.job, State.HELD if release else State.PENDING
+        if not job.tasks.get(wanted):
+            raise Conflict(f"Nothing of this job is {wanted}.")
+        # Given a whole array, Slurm complains of its finished tasks and marks the running ones.
+        started = await self._db.read(_tasks_in, job, lambda state: state is not wanted)
+        tasks = format_tasks(set(parse_tasks(job.array)) - started) or None
+        scheduler, target = self._scheduler_of(own)
+        commands = scheduler.hold(target, [_selection(job, tasks)], release=release)
+        try:
+            await self._run(own, commands, f"The job was not {'released' if release else 'held'}.")
+        finally:
+            self._acted(own)
+
+    async def set_metric(self, person: Person, job_id: int, pattern: str) -> None:
+        own = await self._db.read(records.own_job, person, job_id)
+        found = {}
+        if pattern := pattern.strip():
+            runs = await self._db.read(metrics.latest_runs, own.job)
+            worker = await self._links.of(own.connection()).worker()
+            found = await metrics.read(worker, self._output, own, runs, pattern)
+        await self._db.write(metrics.replace, job_id, pattern or None, found)
         self._changes.announce(person.id)
-        return job
 
     async def delete_secret(self, person: Person, name: str) -> list[str]:
         """Delete it here and on each cluster. Returns the clusters where that failed."""
@@ -107,32 +131,55 @@ class Desk:
                     left_on.append(seat.cluster.name)
         return left_on
 
+    async def _cancel(self, own: OwnJob, selections: list[Selection], gently: bool) -> None:
+        scheduler, target = self._scheduler_of(own)
+        commands = scheduler.cancel(target, selections, gently=gently)
+        await self._run(own, commands, "Cancelling failed.")
+
+    def _scheduler_of(self, own: OwnJob) -> tuple[Scheduler, Target]:
+        cluster = own.seat.cluster
+        return self._profiles.scheduler(cluster), self._profiles.target(cluster, own.connection())
+
+    async def _run(self, own: OwnJob, commands: list[Command], failure: str) -> None:
+        worker = await self._links.of(own.connection()).worker()
+        for command in commands:
+            if not (result := await worker.run(command)).ok:
+                raise RemoteError(f"{failure} {result.complaint}")
+
+    def _acted(self, own: OwnJob) -> None:
+        self._following.tracker(own.connection()).pace.member_acted(AFTER_HINT)
+        self._changes.announce(own.job.owner_id)
+
     async def _record_commit(self, draft: Draft, job: Job) -> None:
         """After the submission, since git can take seconds on a shared file system."""
         worker = await self._links.of(draft.seat.usable()).ready()
         await code.record_commit(self._db, worker, job.id, draft.batch.folder)
         self._changes.announce(job.owner_id)
 
-    def _stop_tracking(self, connection: Connection) -> None:
-        if connection.id in self._trackers:
-            self._trackers.pop(connection.id)[1].cancel()
 
-    def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-
-def _connections_with_jobs(session: Session) -> Sequence[Connection]:
-    same = and_(Job.owner_id == Connection.person_id, Job.cluster_id == Connection.cluster_id)
-    has_jobs = select(Job.id).where(same).filter_by(tracked=True).exists()
-    return session.exec(select(Connection).where(has_jobs)).all()
+def _selection(job: Job, tasks: str | None = None) -> Selection:
+    if not job.scheduler_id:
+        raise Conflict(f"The scheduler has not confirmed {job.name}, so it cannot be reached.")
+    if not job.tracked:
+        raise Conflict(f"The scheduler has forgotten {job.name}, whose id may be another's now.")
+    return Selection(job.scheduler_id, tasks)
 
 
-def _record_cancel(session: Session, job_id: int) -> Job:
+def _tasks_in(session: Session, job: Job, counts: Callable[[State], bool]) -> set[int]:
+    states = col(Run.state).in_(filter(counts, State))
+    return set(
+        session.exec(select(Run.task).where(Run.job_id == job.id, ~col(Run.superseded), states))
+    )
+
+
+def _record_cancels(session: Session, job_ids: list[int]) -> None:
+    for job_id in job_ids:
+        session.get_one(Job, job_id).cancel_requested = True
+
+
+def _record_cancelled_tasks(session: Session, job_id: int, tasks: set[int]) -> None:
     job = session.get_one(Job, job_id)
-    job.cancel_requested = True
-    return job
+    job.cancelled_tasks = format_tasks(tasks.union(parse_tasks(job.cancelled_tasks)))
 
 
 JobDesk = Annotated[Desk, service(Desk)]

@@ -1,13 +1,18 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Column, Index, UniqueConstraint
-from sqlmodel import Field
+from sqlalchemy import JSON, Column, ColumnElement, Index, UniqueConstraint
+from sqlmodel import Field, col
 
+from app.clusters.models import Connection
 from app.db import Row, now
-from app.schedulers.reports import State
+from app.schedulers.reports import FAILED_STATES, State
 
 NO_TASK = -1  # The task number of a job that is not an array. NULL would escape uniqueness.
+
+
+def _json_or_null() -> Any:
+    return Field(default=None, sa_column=Column(JSON(none_as_null=True)))
 
 
 class Job(Row, table=True):
@@ -17,6 +22,7 @@ class Job(Row, table=True):
         UniqueConstraint("owner_id", "idempotency_key"),
         Index(None, "owner_id", "created_at"),
         Index(None, "owner_id", "state", "created_at"),
+        Index(None, "owner_id", "ended_at"),
         Index(None, "owner_id", "name", "created_at"),
         Index(None, "owner_id", "cluster_id", "scheduler_id"),
         Index(None, "to_examine", "owner_id", "cluster_id"),
@@ -29,6 +35,7 @@ class Job(Row, table=True):
     unix_user: str
     created_at: datetime = Field(default_factory=now)
     from_shell: bool = False  # Not submitted through this portal, but found at the scheduler.
+    trail: dict[str, Any] | None = _json_or_null()  # What that says of how it was submitted.
     marker: str = ""  # Names the job's folder, and finds the job if sbatch's answer is lost.
     idempotency_key: str | None = None
 
@@ -54,9 +61,11 @@ class Job(Row, table=True):
     waiting_tasks: str | None = None
     tasks: dict[str, int] = Field(default_factory=dict, sa_type=JSON)
 
-    cause: str | None = None  # Of its first run that went wrong.
+    diagnosis: dict[str, Any] | None = _json_or_null()  # Of its first task that went wrong.
     idle_gpus: int = 0
 
+    project: str | None = None  # A label of the member's choosing.
+    template_name: str | None = None  # As it was called at the submission.
     note: str = ""
     metric_pattern: str | None = None
     dismissed: bool = False  # From the list of what needs attention.
@@ -67,9 +76,22 @@ class Job(Row, table=True):
     missing_since: datetime | None = None
     tracked: bool = True
 
+    @classmethod
+    def under(cls, connection: Connection) -> list[ColumnElement[bool]]:
+        """Conditions for the jobs of that account."""
+        return [
+            col(cls.owner_id) == connection.person_id,
+            col(cls.cluster_id) == connection.cluster_id,
+            col(cls.unix_user) == connection.unix_user,
+        ]
+
     @property
     def can_cancel(self) -> bool:
-        return bool(self.scheduler_id) and not self.state.final
+        return bool(self.scheduler_id) and not self.is_over
+
+    @property
+    def failed_tasks(self) -> int:
+        return sum(self.tasks.get(state, 0) for state in FAILED_STATES)
 
     @property
     def is_over(self) -> bool:
@@ -87,13 +109,11 @@ class Source(Row, table=True):
 
     job_id: int = Field(foreign_key="job.id", unique=True, ondelete="CASCADE")
     script: str  # Empty for a job from a shell whose script cannot be had.
+    script_is_later: bool = False  # Read from a file that has changed since the submission.
     spec: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     # The rest of the `Batch`, and for a plain script the overrides as they were asked for.
     handover: dict[str, Any] = Field(sa_type=JSON)
-    overrides: dict[str, Any] | None = Field(
-        default=None, sa_type=JSON
-    )  # For a job from a shell, what the scheduler says of how it was submitted.
-    trail: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    overrides: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     # For a test run, the `spec` and `overrides` of the job that it was cut down from.
     full_job: dict[str, Any] | None = Field(default=None, sa_type=JSON)
 
@@ -111,6 +131,7 @@ class Run(Row, table=True):
     job_id: int = Field(foreign_key="job.id")
     task: int = NO_TASK
     submitted_at: datetime  # A requeue resets it, so it orders a task's attempts.
+    superseded: bool = False  # By a later attempt.
     own_id: str | None = None
 
     state: State
@@ -137,14 +158,27 @@ class Run(Row, table=True):
     peak_is_estimate: bool = False
     gpu_use: float | None = None  # The mean over its cards and its time, from 0 to 1.
     gpu_memory: int | None = None  # The peak on any one card.
+    idle_gpus: int = 0
     measured_at: datetime | None = None
     accounted: bool = False  # Accounting has had its last word on it.
 
     examined: bool = False
-    diagnosis: dict[str, Any] | None = Field(
-        default=None, sa_column=Column(JSON(none_as_null=True))
-    )
+    diagnosis: dict[str, Any] | None = _json_or_null()
     metric: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        """An attempt that was requeued has an end, but no final state."""
+        return self.state.final or self.ended_at is not None
+
+    def has_files_to_read(self, job: Job) -> bool:
+        if self.is_over:
+            return not self.examined
+        return self.state is State.RUNNING and bool(self.gpus or job.metric_pattern)
+
+    @property
+    def memory_on_a_node(self) -> int | None:
+        return self.memory and self.memory // (self.node_count or 1)
 
     @property
     def seconds(self) -> float | None:

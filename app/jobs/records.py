@@ -1,6 +1,6 @@
 """Reading a member's jobs. Nobody else's are ever returned."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import JSON
@@ -9,11 +9,11 @@ from sqlmodel import Session, col, func, select
 from app.accounts.models import Person
 from app.clusters.connections import NotConnected, Seat
 from app.clusters.models import Cluster, Connection
+from app.clusters.profiles import Profiles
 from app.errors import NotFound
-from app.jobs.models import Job, Run, Source
+from app.jobs.gpu_use import Series
+from app.jobs.models import GpuTrace, Job, Run, Source
 from app.schedulers.reports import FINAL_STATES, State
-
-PAGE = 50
 
 
 @dataclass(frozen=True)
@@ -28,35 +28,30 @@ class OwnJob:
             raise NotConnected(f"Connect to {name} as {self.job.unix_user} to reach this job.")
         return connection
 
+    def why_it_waits(self, profiles: Profiles) -> str | None:
+        if self.job.state not in (State.PENDING, State.HELD) or not self.job.reason:
+            return None
+        return profiles.scheduler(self.seat.cluster).explain(self.job.reason)
+
 
 def own_job(session: Session, person: Person, job_id: int) -> OwnJob:
+    return own_jobs(session, person, [job_id])[0]
+
+
+def own_jobs(session: Session, person: Person, job_ids: Sequence[int]) -> list[OwnJob]:
     same_seat = (col(Connection.cluster_id) == Job.cluster_id) & (
         col(Connection.person_id) == Job.owner_id
     )
     query = select(Job, Cluster, Connection).join(Cluster, col(Cluster.id) == Job.cluster_id)
-    query = query.outerjoin(Connection, same_seat)
-    found = session.exec(query.where(Job.id == job_id, Job.owner_id == person.id)).first()
-    if not found:
+    query = query.outerjoin(Connection, same_seat).where(col(Job.id).in_(job_ids))
+    found = {
+        job.id: OwnJob(job, Seat(cluster, connection))
+        for job, cluster, connection in session.exec(query)
+        if job.owner_id == person.id
+    }
+    if found.keys() != set(job_ids):
         raise NotFound("You have no such job.")
-    job, cluster, connection = found
-    return OwnJob(job, Seat(cluster, connection))
-
-
-def list_jobs(
-    session: Session,
-    person: Person,
-    states: Collection[State],
-    before: int | None,
-    limit: int = PAGE,
-) -> tuple[Sequence[tuple[Job, str]], int | None]:
-    """The newest jobs with their clusters' names, and the `before` of the next page."""
-    query = select(Job, Cluster.name).join(Cluster).where(Job.owner_id == person.id)
-    if states:
-        query = query.where(col(Job.state).in_(states))
-    if before:
-        query = query.where(Job.id < before)
-    rows = session.exec(query.order_by(col(Job.id).desc()).limit(limit + 1)).all()
-    return rows[:limit], rows[limit - 1][0].id if len(rows) > limit else None
+    return [found[job_id] for job_id in dict.fromkeys(job_ids)]
 
 
 def source_of(session: Session, job: Job) -> Source:
@@ -68,10 +63,12 @@ def latest_source(
 ) -> tuple[Source, str] | None:
     """The member's last composed job, there or anywhere, with its cluster's name."""
     query = select(Source, Cluster.name).select_from(Job).join(Source).join(Cluster)
-    query = query.where(Job.owner_id == person.id, col(Source.spec) != JSON.NULL)
+    query = query.where(
+        Job.owner_id == person.id, ~col(Job.from_shell), col(Source.spec) != JSON.NULL
+    )
     if cluster_id:
         query = query.where(Job.cluster_id == cluster_id)
-    return session.exec(query.order_by(col(Job.id).desc())).first()
+    return session.exec(query.order_by(col(Job.created_at).desc()).limit(1)).first()
 
 
 def results_saved(session: Session, job: Job) -> dict[str, int]:
@@ -90,3 +87,13 @@ def results_saved(session: Session, job: Job) -> dict[str, int]:
 def latest_run(session: Session, job: Job, task: int) -> Run | None:
     query = select(Run).where(Run.job_id == job.id, Run.task == task)
     return session.exec(query.order_by(col(Run.submitted_at).desc())).first()
+
+
+def attempts(session: Session, job: Job, task: int) -> Sequence[Run]:
+    query = select(Run).where(Run.job_id == job.id, Run.task == task)
+    return session.exec(query.order_by(col(Run.submitted_at))).all()
+
+
+def gpu_series(session: Session, run: Run) -> Series | None:
+    stored = session.exec(select(GpuTrace.series).where(GpuTrace.run_id == run.id)).first()
+    return Series.model_validate_json(stored) if stored else None

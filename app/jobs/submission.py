@@ -23,7 +23,7 @@ from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.db import Database, now
 from app.errors import Conflict, Invalid
-from app.jobs import code, records
+from app.jobs import code, records, search
 from app.jobs.drafts import Draft, Need
 from app.jobs.models import Job, Source
 from app.remote.client import Worker
@@ -140,7 +140,7 @@ class Submissions:
     ) -> Accepted | Refused | None:
         scheduler = self._profiles.scheduler(seat.cluster)
         target = self._profiles.target(seat.cluster, seat.connection)
-        folders = {target.folder(name): 0o700 for name in ("marks", "logs", "secrets")}
+        folders = {target.folder(name): 0o700 for name in ("marks", "logs", "gpu", "secrets")}
         for pattern in filter(None, (job.stdout, job.stderr)):
             owner = LogOwner(job.unix_user, job.name)
             # Slurm accepts a job whose log has no folder, and then fails it without a word.
@@ -200,6 +200,7 @@ def _record(
         code_copy=draft.batch.env.get(SNAPSHOT_VARIABLE),
     )
     session.add(source)
+    search.index(session, [(job, source)])
     return job
 
 
@@ -217,9 +218,10 @@ def _record_outcome(session: Session, job_id: int, outcome: Accepted | Refused) 
         job.set_state(State.PENDING)
     else:
         job.set_state(State.FAILED, outcome.message)
-        job.tracked = False
+        job.tracked, job.to_examine, job.ended_at = False, True, now()
     return job
 
 
 def _erase(session: Session, job_id: int) -> None:
+    search.forget(session, job_id)
     session.delete(session.get_one(Job, job_id))

@@ -177,6 +177,10 @@ class Scheduler(ABC):
         """Why a job waits, as a sentence."""
         return reason
 
+    def never_starts(self, reason: str) -> bool:
+        """Whether a job that waits for this reason will wait for ever."""
+        return False
+
     def retrace(self, trail: Trail) -> CommandLine:
         """How to submit a job from a shell again, as far as its trail tells."""
         return CommandLine([])

@@ -23,9 +23,8 @@ class State(StrEnum):
         return self in FINAL_STATES
 
 
-FINAL_STATES = frozenset(
-    {State.COMPLETED, State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY, State.CANCELLED}
-)
+FAILED_STATES = frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY})
+FINAL_STATES = FAILED_STATES | {State.COMPLETED, State.CANCELLED}
 
 
 @dataclass(frozen=True)

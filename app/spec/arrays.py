@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 MOST_TASKS = 100_000
 
@@ -37,6 +38,7 @@ class Array:
         return format_tasks(self.tasks) + (f"%{self.throttle}" if self.throttle else "")
 
 
+@lru_cache(maxsize=32)
 def parse_tasks(text: str | None) -> tuple[int, ...]:
     return Array.parse(text).tasks if text else ()
 

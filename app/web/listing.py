@@ -2,6 +2,7 @@
 
 from typing import Generic, TypeVar
 
+from fastapi import Request
 from pydantic import BaseModel
 
 T = TypeVar("T")
@@ -10,3 +11,9 @@ T = TypeVar("T")
 class Listing(BaseModel, Generic[T]):
     items: list[T]
     next: str | None = None  # The address of the following page.
+
+
+def next_page(request: Request, **position: int | None) -> str | None:
+    if None in position.values():
+        return None
+    return f"{request.url.path}?{request.url.include_query_params(**position).query}"

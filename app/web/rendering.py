@@ -2,11 +2,13 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
+from urllib.parse import urlencode, urlsplit
 
 import humanize
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
@@ -38,6 +40,15 @@ def span(seconds: float) -> str:
     return " ".join(f"{count}{unit}" for count, unit in parts[:2] if count) or "0s"
 
 
+@pass_context
+def query(context: Context, **changes: object) -> str:
+    """This page's query, with some values changed. Empty ones are left out."""
+    values = {**context["request"].query_params, **changes}
+    return "?" + urlencode(
+        {name: value for name, value in values.items() if value not in (None, "")}
+    )
+
+
 class _BatchLexer(BashLexer):
     """Sets a scheduler's directives apart from plain comments."""
 
@@ -60,7 +71,7 @@ environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.globals.update(icon=icon, static_url=static_url)
+environment.globals.update(icon=icon, query=query, zip=zip, static_url=static_url)
 environment.tests.update(startswith=str.startswith)
 environment.filters.update(moment=moment, span=span, script_lines=script_lines)
 
@@ -76,3 +87,9 @@ def render(
 
 def redirect(url: str) -> RedirectResponse:
     return RedirectResponse(url, 303)
+
+
+def back(request: Request, path: str) -> RedirectResponse:
+    """To `path`, with its filters if that is the page that the visitor came from."""
+    origin = urlsplit(request.headers.get("referer", ""))
+    return redirect(f"{path}?{origin.query}" if origin.path == path and origin.query else path)

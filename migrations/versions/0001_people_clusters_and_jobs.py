@@ -61,6 +61,19 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_apitoken_person_id"), ["person_id"], unique=False)
 
     op.create_table(
+        "choice",
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column(
+            "event",
+            sa.Enum("START", "END", "FAILURE", "IDLE_GPU", "DIGEST", "NOTICE", name="event"),
+            nullable=False,
+        ),
+        sa.Column("channel", sa.Enum("PAGE", "MAIL", "CHAT", name="channel"), nullable=False),
+        sa.Column("wanted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_choice_person_id")),
+        sa.PrimaryKeyConstraint("person_id", "event", "channel", name=op.f("pk_choice")),
+    )
+    op.create_table(
         "connection",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=False),
@@ -84,6 +97,7 @@ def upgrade() -> None:
         sa.Column("scheduler_problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("history_from", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("history_until", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("history_problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("has_accounting", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["cluster_id"], ["cluster.id"], name=op.f("fk_connection_cluster_id")
@@ -94,6 +108,23 @@ def upgrade() -> None:
             "person_id", "cluster_id", name=op.f("uq_connection_person_id_cluster_id")
         ),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "destination",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("encrypted", sa.LargeBinary(), nullable=False),
+        sa.Column("channel", sa.Enum("PAGE", "MAIL", "CHAT", name="channel"), nullable=False),
+        sa.Column("label", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("added_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("not_before", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("delivered_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["person_id"], ["person.id"], name=op.f("fk_destination_person_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_destination")),
     )
     op.create_table(
         "invitation",
@@ -122,6 +153,7 @@ def upgrade() -> None:
         sa.Column("unix_user", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.Column("from_shell", sa.Boolean(), nullable=False),
+        sa.Column("trail", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("marker", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("idempotency_key", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
@@ -158,8 +190,10 @@ def upgrade() -> None:
         sa.Column("expected_start", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("waiting_tasks", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("tasks", sa.JSON(), nullable=False),
-        sa.Column("cause", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("diagnosis", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("idle_gpus", sa.Integer(), nullable=False),
+        sa.Column("project", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("template_name", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("note", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("metric_pattern", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("dismissed", sa.Boolean(), nullable=False),
@@ -186,6 +220,9 @@ def upgrade() -> None:
             batch_op.f("ix_job_owner_id_created_at"), ["owner_id", "created_at"], unique=False
         )
         batch_op.create_index(
+            batch_op.f("ix_job_owner_id_ended_at"), ["owner_id", "ended_at"], unique=False
+        )
+        batch_op.create_index(
             batch_op.f("ix_job_owner_id_name_created_at"),
             ["owner_id", "name", "created_at"],
             unique=False,
@@ -210,8 +247,8 @@ def upgrade() -> None:
         "jobsecret",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=False),
-        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("encrypted", sa.LargeBinary(), nullable=False),
+        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("saved_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_jobsecret_person_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobsecret")),
@@ -227,6 +264,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_membership")),
         sa.UniqueConstraint("person_id", "group_id", name=op.f("uq_membership_person_id_group_id")),
     )
+    op.create_table(
+        "notification",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("key", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column(
+            "event",
+            sa.Enum("START", "END", "FAILURE", "IDLE_GPU", "DIGEST", "NOTICE", name="event"),
+            nullable=False,
+        ),
+        sa.Column("title", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("body", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("path", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("listed", sa.Boolean(), nullable=False),
+        sa.Column("unread", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["person_id"], ["person.id"], name=op.f("fk_notification_person_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notification")),
+        sa.UniqueConstraint("person_id", "key", name=op.f("uq_notification_person_id_key")),
+    )
+    with op.batch_alter_table("notification", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_notification_person_id_listed"), ["person_id", "listed"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_notification_person_id_unread"), ["person_id", "unread"], unique=False
+        )
+
     op.create_table(
         "signin",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -244,11 +311,27 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_signin_person_id"), ["person_id"], unique=False)
 
     op.create_table(
+        "delivery",
+        sa.Column("destination_id", sa.Integer(), nullable=False),
+        sa.Column("notification_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["destination_id"],
+            ["destination.id"],
+            name=op.f("fk_delivery_destination_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["notification_id"], ["notification.id"], name=op.f("fk_delivery_notification_id")
+        ),
+        sa.PrimaryKeyConstraint("destination_id", "notification_id", name=op.f("pk_delivery")),
+    )
+    op.create_table(
         "run",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("job_id", sa.Integer(), nullable=False),
         sa.Column("task", sa.Integer(), nullable=False),
         sa.Column("submitted_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("superseded", sa.Boolean(), nullable=False),
         sa.Column("own_id", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column(
             "state",
@@ -288,6 +371,7 @@ def upgrade() -> None:
         sa.Column("peak_is_estimate", sa.Boolean(), nullable=False),
         sa.Column("gpu_use", sa.Float(), nullable=True),
         sa.Column("gpu_memory", sa.Integer(), nullable=True),
+        sa.Column("idle_gpus", sa.Integer(), nullable=False),
         sa.Column("measured_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("accounted", sa.Boolean(), nullable=False),
         sa.Column("examined", sa.Boolean(), nullable=False),
@@ -304,10 +388,10 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("job_id", sa.Integer(), nullable=False),
         sa.Column("script", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("script_is_later", sa.Boolean(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=True),
         sa.Column("handover", sa.JSON(), nullable=False),
         sa.Column("overrides", sa.JSON(), nullable=True),
-        sa.Column("trail", sa.JSON(), nullable=True),
         sa.Column("full_job", sa.JSON(), nullable=True),
         sa.Column("commit", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("had_changes", sa.Boolean(), nullable=True),

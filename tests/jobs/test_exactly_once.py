@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 from app.clusters import link
-from app.jobs import pace, reconciling, submission
+from app.jobs import submission
+from app.jobs.tracking import pace, reconciling
 from tests.support import servers
 from tests.support.portal import PortalProcess
 from tests.support.servers import Relay

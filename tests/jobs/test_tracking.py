@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from app.jobs import pace, reconciling
+from app.jobs.tracking import pace, reconciling
 from tests.support import servers
 from tests.support.waiting import eventually
 
@@ -47,7 +47,7 @@ def test_a_job_of_which_there_is_no_record_is_unknown_and_never_finished(alice, 
 
 
 def test_an_old_job_with_the_same_id_is_not_taken_for_this_one(alice, command):
-    row = "7|7|COMPLETED||0:0|1000000000|1000000000|1000000001|||||||old|"
+    row = "7|7|COMPLETED||0:0|1000000000|1000000000|1000000001|||||||old|||||||"
     command("sacct", f"echo '{row}' | tr '|' '\\037'")
 
     assert alice.wait_for(alice.submit("true"), "unknown")["exit_code"] is None

@@ -182,7 +182,7 @@ class Member:
         return reply.json()
 
     def jobs(self):
-        return self.api.get("/jobs", params={"limit": 500}).json()["items"]
+        return self.api.get("/jobs", params={"limit": 500, "from_shell": False}).json()["items"]
 
     def job(self, job):
         return self.api.get(f"/jobs/{job['id']}").json()

@@ -1,6 +1,7 @@
 """The composer: showing it, previewing, checking and submitting."""
 
 import contextlib
+import re
 import secrets
 from collections.abc import Sequence
 from typing import Annotated
@@ -14,11 +15,11 @@ from app.clusters import connections
 from app.clusters.alerts import Seats
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
-from app.composer import form, sheet, starting
+from app.composer import form, sheet, starting, suggestions
 from app.composer.form import Values
 from app.composer.preflight import Checking, Verdict
 from app.errors import BatchdeckError, NotFound
-from app.jobs import records
+from app.jobs import again, records, reruns
 from app.jobs.desk import JobDesk
 from app.spec import findings as found
 from app.spec import gpus
@@ -75,6 +76,10 @@ class ComposerPage:
         for name in spec.secrets if spec else ():
             if name not in held:
                 findings.append(found.error(job_secrets.missing_message(name), "secrets"))
+        if draft and re.fullmatch(r"[0-9]{1,18}", earlier := values.get("again", "")):
+            runs = await self.db.read(suggestions.earlier_runs, self.viewer, int(earlier))
+            asked = reruns.Request.drafted(self.sites, draft).resources
+            findings += suggestions.suggest(runs, asked, "" if spec else form.OVERRIDE)
         refused = sheet.findings_of(error) if error else ()
         return render(
             self.request,
@@ -111,13 +116,17 @@ async def compose(
     surveys: Surveying,
     cluster: str = "",
     recipe: str = "",
-    again: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    earlier: Annotated[int | None, Query(alias="again", ge=1, le=LARGEST_ID)] = None,
+    repair: bool = False,
+    tasks: again.Tasks = "all",
 ) -> Response:
-    if again:
-        own = await page.db.read(records.own_job, page.viewer, again)
+    if earlier:
+        own = await page.db.read(records.own_job, page.viewer, earlier)
         surveys.refresh(own.seat)
-        values = starting.again(await page.db.read(records.source_of, own.job))
-        return await page.show(values | {"cluster": own.seat.cluster.name})
+        rerun = await page.db.read(again.prepare, page.sites, own, repair=repair, tasks=tasks)
+        values = {"cluster": own.seat.cluster.name, "again": str(earlier)}
+        values |= starting.from_request(rerun.request)
+        return await page.show(values, imported=starting.beside_fields(rerun))
 
     named = next((seat.cluster.id for seat in page.seats if seat.cluster.name == cluster), None)
     last, last_cluster = await page.db.read(records.latest_source, page.viewer, named) or (None, "")

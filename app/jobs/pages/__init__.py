@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
-from app.jobs.pages import job, logs
+from app.jobs.pages import acting, job, lists, logs
 
 router = APIRouter()
-for part in (job, logs):
+for part in (lists, job, acting, logs):
     router.include_router(part.router)

@@ -1,74 +1,106 @@
-from typing import Annotated, Literal
+"""One job's page."""
 
-from fastapi import APIRouter, Form, Query, Request, Response
+import asyncio
+from typing import Annotated, Any
 
-from app.accounts.access import Viewer
-from app.clusters import connections
-from app.clusters.alerts import Seats
+from fastapi import APIRouter, Depends, Query, Request, Response
+from sqlmodel import Session
+
+from app.clusters.profiles import Profiles, Sites
 from app.db import now
-from app.jobs import records
-from app.jobs.desk import JobDesk
-from app.jobs.output import JobOutput, Stream
+from app.errors import BatchdeckError
+from app.jobs import again, records, reruns, tails, tasks
+from app.jobs.diagnosis import lines_of
+from app.jobs.efficiency import Efficiency
+from app.jobs.following import Tracking
+from app.jobs.output import JobOutput, Stream, TaskView
 from app.jobs.pages.logs import Task
-from app.schedulers.reports import FINAL_STATES, State
-from app.web.forms import LARGEST_ID, Id
-from app.web.rendering import redirect, render
+from app.schedulers.reports import FAILED_STATES, State
+from app.web.rendering import render
 from app.web.services import Db
+from app.web.spreadsheets import csv_file
 
-VIEWS = {
-    "all": frozenset(),
-    "active": frozenset(State) - FINAL_STATES,
-    "completed": frozenset({State.COMPLETED}),
-    "failed": frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY}),
-}
+LAST_LINES = 12
 
 router = APIRouter()
 
 
-@router.get("/")
-async def home(request: Request, viewer: Viewer, seats: Seats, db: Db) -> Response:
-    jobs, _ = await db.read(records.list_jobs, viewer, (), None, 1)
-    if jobs or any(seat.is_set_up for seat in seats):
-        return redirect("/jobs")
-    this_machine_is_on = await db.read(connections.this_machine_is_on, viewer)
-    return render(request, "welcome.html", seats=seats, this_machine_is_on=this_machine_is_on)
+class JobPage:
+    def __init__(
+        self,
+        request: Request,
+        view: Task,
+        db: Db,
+        sites: Sites,
+        output: JobOutput,
+        sort: str = "task",
+        state: State | None = None,
+        page: Annotated[int, Query(ge=1, le=10**6)] = 1,
+    ) -> None:
+        self.request, self.view, self.db, self.sites, self.output = request, view, db, sites, output
+        self.sort, self.state, self.page = sort, state, page
+
+    async def table(self) -> tasks.Table:
+        return await self.db.read(tasks.table, self.view.own.job, self.state, self.sort)
+
+    async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
+        view, job = self.view, self.view.own.job
+        streams: list[Stream] = ["stdout"] if job.stdout == job.stderr else ["stdout", "stderr"]
+        is_chosen = "task" in self.request.query_params or not job.array
+        return render(
+            self.request,
+            "jobs/job.html",
+            error=error,
+            typed=typed,
+            job=job,
+            seat=view.own.seat,
+            task=view.task,
+            run=view.run,
+            diagnosis=(view.run and view.run.diagnosis) if is_chosen else job.diagnosis,
+            why_it_waits=view.own.why_it_waits(self.sites),
+            efficiency=view.run and Efficiency.of(view.run),
+            logs={stream: self.output.path(view, stream) for stream in streams},
+            table=await self.table() if job.array else None,
+            sort=self.sort,
+            first_row=(self.page - 1) * tasks.PAGE,
+            rows_per_page=tasks.PAGE,
+            now=now(),
+            **await self.db.read(_details, self.sites, view),
+        )
 
 
-@router.get("/jobs")
-async def show_all(
-    request: Request,
-    viewer: Viewer,
-    seats: Seats,
-    db: Db,
-    view: Literal["all", "active", "completed", "failed"] = "all",
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
-) -> Response:
-    rows, last = await db.read(records.list_jobs, viewer, VIEWS[view], before)
-    context = {"rows": rows, "last": last, "view": view, "views": VIEWS, "seats": seats}
-    return render(request, "jobs/list.html", error=None, now=now(), **context)
+Page = Annotated[JobPage, Depends()]
+
+
+def _details(session: Session, profiles: Profiles, view: TaskView) -> dict[str, Any]:
+    job, run = view.own.job, view.run
+    return {
+        "source": records.source_of(session, job),
+        "results_saved": records.results_saved(session, job),
+        "attempts": records.attempts(session, job, view.task),
+        "gpu_series": run and run.gpus and records.gpu_series(session, run),
+        "repair": job.diagnosis and again.offered_repair(session, profiles, view.own),
+        "failed_tasks": reruns.failed_tasks(session, job) if job.array else [],
+        "log_end": _log_end(session, view),
+    }
+
+
+def _log_end(session: Session, view: TaskView) -> list[str]:
+    """For a failure that no signature explains."""
+    if not (run := view.run) or run.state not in FAILED_STATES or run.diagnosis:
+        return []
+    kept = (tails.kept(session, run, stream) for stream in ("stderr", "stdout"))
+    ends = (lines_of(tail.data[-8192:].decode(errors="replace")) for tail in kept if tail)
+    return next(filter(None, ends), [])[-LAST_LINES:]
 
 
 @router.get("/jobs/{job_id}")
-async def show(request: Request, view: Task, db: Db, output: JobOutput) -> Response:
-    job = view.own.job
-    streams: list[Stream] = ["stdout"] if job.stdout == job.stderr else ["stdout", "stderr"]
-    return render(
-        request,
-        "jobs/job.html",
-        job=job,
-        seat=view.own.seat,
-        task=view.task,
-        run=view.run,
-        source=await db.read(records.source_of, job),
-        logs={stream: output.path(view, stream) for stream in streams},
-        results_saved=await db.read(records.results_saved, job),
-        now=now(),
-    )
+async def show(page: Page, tracking: Tracking) -> Response:
+    tracking.view(page.view.own)
+    return await page.show()
 
 
-@router.post("/jobs/{job_id}/cancel")
-async def cancel(
-    viewer: Viewer, desk: JobDesk, job_id: Id, at_once: Annotated[bool, Form()] = False
-) -> Response:
-    await desk.cancel(viewer, job_id, at_once=at_once)
-    return redirect(f"/jobs/{job_id}")
+@router.get("/jobs/{job_id}/tasks.csv")
+async def export_tasks(page: Page) -> Response:
+    table = await page.table()
+    return csv_file(f"job-{page.view.own.job.id}-tasks", await asyncio.to_thread(table.to_csv))

@@ -93,7 +93,8 @@ class Slurm(Scheduler):
         )
 
     def overrides(self, asked: Resources, script: str, target: Target) -> list[str]:
-        return directives.overrides(asked, importing.read(script, target).spec, script, target)
+        own = importing.read(script, target, asked.directives).spec
+        return directives.overrides(asked, own, script, target)
 
     def plan(self, batch: Batch, target: Target) -> Plan:
         return plan.read(batch, target)
@@ -155,6 +156,9 @@ class Slurm(Scheduler):
 
     def explain(self, reason: str) -> str:
         return reasons.explain(reason)
+
+    def never_starts(self, reason: str) -> bool:
+        return reasons.never_starts(reason)
 
     def retrace(self, trail: Trail) -> CommandLine:
         return trails.retrace(trail)

@@ -32,7 +32,9 @@ def read_cpu_time(text: str | None) -> float | None:
 
 def read_sstat(text: str) -> dict[str, Usage]:
     steps, seconds = defaultdict[str, list[Step]](list), defaultdict[str, float](float)
-    for job, tasks, rss, totals in re.findall(r"(?m)^([0-9_+]+)\.\w+\|(.*)\|(.*)\|(.*)$", text):
+    rows = re.finditer(r"(?m)^(([0-9_+]+)\.\w+)\|(.*)\|(.*)\|(.*)$", text)
+    # Given the task that has its array's id, sstat lists the other tasks once more.
+    for job, tasks, rss, totals in {row[1]: row.groups()[1:] for row in rows}.values():
         steps[job].append((tasks, rss))
         cpu = re.search(r"\bcpu=([^,]+)", totals)
         seconds[job] += read_cpu_time(cpu and cpu[1]) or 0

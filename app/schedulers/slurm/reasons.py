@@ -2,6 +2,7 @@
 
 import re
 
+_NEVER = "will never start"
 _LIMITED = {
     "Jobs": "running jobs",
     "GRES": "GPUs",
@@ -47,6 +48,10 @@ _REASONS = (
     ("Licenses", "It waits for a software licence."),
     ("Prolog|Cleaning", "Its node is being prepared."),
 )
+
+
+def never_starts(reason: str) -> bool:
+    return _NEVER in explain(reason)
 
 
 def explain(reason: str) -> str:

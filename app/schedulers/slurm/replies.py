@@ -124,7 +124,8 @@ def _report(row: Row, steps: Sequence[measurements.Step]) -> Report:
         name=row["JobName"] or "",
         state=state,
         scheduler_state=word,
-        reason=row["Reason"],
+        # Accounting keeps only Slurm's own code for a job that could not be started.
+        reason="JobLaunchFailure" if row["ExitCode"] == "0:53" else row["Reason"],
         exit_code=_exit_code(row["ExitCode"], state),
         submitted_at=submitted_at,
         expected_start=_moment(row["Start"]) if state is State.PENDING else None,

@@ -3,6 +3,7 @@
 import re
 
 from app.spec import shell
+from app.spec.body import sampling
 from app.spec.body.dialect import Dialect, Paragraph
 from app.spec.job import JobSpec
 from app.spec.site import Profile, Target
@@ -15,7 +16,7 @@ _ENTER_COPY = f'cd "${{{SNAPSHOT_VARIABLE}:-.}}"'
 _MARKS = "# Tell Batchdeck when the job starts and how it ends."
 _SCRATCH = "# Local scratch, removed when the job ends."
 _MODULE = "# shellcheck source=/dev/null\ncommand -v module >/dev/null || . /etc/profile"
-_OURS = (_MARKS, _SCRATCH, _MODULE)
+_OURS = (_MARKS, _SCRATCH, _MODULE, sampling.HEADING)
 
 
 def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragraph]:
@@ -36,6 +37,7 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
         _secrets(spec, profile),
         _sweep(spec.sweep, dialect) if spec.sweep else [],
         [*_working_directory(spec), *([] if spec.container else activation(spec, target))],
+        sampling.paragraph(profile, dialect) if spec.gpus else [],
         _debugging(spec, dialect),
     ]
 

@@ -1,0 +1,123 @@
+"""Why a run went wrong, told from the scheduler's word and the ends of its logs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from app.jobs.diagnosis import tracebacks
+from app.jobs.diagnosis.signatures import Signature, signatures
+from app.jobs.models import Run
+from app.schedulers.reports import State
+
+NEAR_THE_END = 50  # Lines.
+AT_THE_END = 10
+LONGEST_LINE = 500
+CONTEXT = 6
+
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Diagnosis(BaseModel):
+    cause: str  # The name of a signature.
+    title: str
+    remedy: str
+    evidence: list[str] = []  # Lines of the log, of which the last shows the cause.
+    stream: str | None = None
+    task: int | None = None
+    details: dict[str, str] = {}  # What the signature picked out of that line.
+
+
+@dataclass(frozen=True)
+class _Hit:
+    signature: Signature
+    stream: str
+    lines: Sequence[str]
+    position: int
+    details: dict[str, str]
+
+
+def diagnose(run: Run, logs: Mapping[str, str], *, cancelled_here: bool) -> Diagnosis | None:
+    """None if nothing went wrong, or if no signature fits. `logs` are searched in their order."""
+    lines = {stream: lines_of(text) for stream, text in logs.items()}
+    if run.state is State.COMPLETED:
+        return _hidden_failure(lines)
+    if cancelled_here and run.state is State.CANCELLED:
+        return _with_evidence(signatures()["cancelled_by_you"], lines)
+    verdicts = [found for found in signatures().values() if found.is_verdict_on(run)]
+    if verdict := next((found for found in verdicts if found.rank == "cause"), None):
+        return _with_evidence(verdict, lines)
+
+    hits = [hit for stream, text in lines.items() for hit in _hits_near_end(stream, text)]
+    if run.state is not State.FAILED:  # Only the scheduler's own lines explain why it stepped in.
+        hits = [hit for hit in hits if hit.signature.states and hit.signature.rank == "cause"]
+    if best := _best(hits):
+        return _diagnosis(_earlier_cause(best, lines) or best)
+    return _with_evidence(verdicts[0], lines) if verdicts else None
+
+
+def lines_of(text: str) -> list[str]:
+    """As a terminal would leave them, without the blank ones."""
+    shown = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return [plain for line in shown if (plain := _COLOURS.sub("", line[:LONGEST_LINE]).rstrip())]
+
+
+def _hidden_failure(logs: Mapping[str, list[str]]) -> Diagnosis | None:
+    for stream, lines in logs.items():
+        if tracebacks.final(lines, within=AT_THE_END) and (
+            best := _best(list(_hits_near_end(stream, lines)))
+        ):
+            found, flag = _diagnosis(best), signatures()["hidden_failure"]
+            remedy = f"{found.title}. {found.remedy} {flag.remedy}"
+            return found.model_copy(update={"title": flag.title, "remedy": remedy})
+    return None
+
+
+def _hits_near_end(stream: str, lines: Sequence[str]) -> Iterator[_Hit]:
+    """The latest first. What a program printed before its last error, it had survived."""
+    error = tracebacks.final(lines, within=NEAR_THE_END)
+    start = error.start if error else max(len(lines) - NEAR_THE_END, 0)
+    for position in reversed(range(start, len(lines))):
+        for signature in signatures().values():
+            if (details := signature.read(lines[position])) is not None:
+                yield _Hit(signature, stream, lines, position, details)
+    if error:
+        rank = "echo" if error.is_echo else "symptom"
+        generic = signatures()["exception"].model_copy(update={"rank": rank})
+        yield _Hit(generic, stream, lines, error.raised_at, {"name": error.name})
+
+
+def _best(hits: Sequence[_Hit]) -> _Hit | None:
+    ranks = ("cause", "symptom", "echo")
+    return min(hits, key=lambda hit: ranks.index(hit.signature.rank), default=None)
+
+
+def _earlier_cause(symptom: _Hit, logs: Mapping[str, list[str]]) -> _Hit | None:
+    """A script that goes on after a failed `module load` dies of something else, much later."""
+    causes = (found for found in signatures().values() if symptom.signature.name in found.explains)
+    return next(filter(None, (_anywhere(cause, logs) for cause in causes)), None)
+
+
+def _anywhere(signature: Signature, logs: Mapping[str, list[str]]) -> _Hit | None:
+    for stream, lines in logs.items() if signature.log else ():
+        for position in reversed(range(len(lines))):
+            if (details := signature.read(lines[position])) is not None:
+                return _Hit(signature, stream, lines, position, details)
+    return None
+
+
+def _with_evidence(signature: Signature, logs: Mapping[str, list[str]]) -> Diagnosis:
+    return _diagnosis(_anywhere(signature, logs) or _Hit(signature, "", [], -1, {}))
+
+
+def _diagnosis(hit: _Hit) -> Diagnosis:
+    title, remedy = hit.signature.words(hit.details)
+    return Diagnosis(
+        cause=hit.signature.name,
+        title=title,
+        remedy=remedy,
+        evidence=list(hit.lines[max(hit.position + 1 - CONTEXT, 0) : hit.position + 1]),
+        stream=hit.stream or None,
+        details=hit.details,
+    )

@@ -1,0 +1,43 @@
+"""What a run used of what it was given."""
+
+from pydantic import BaseModel
+
+from app.jobs.models import Run
+from app.schedulers.reports import State
+
+# Schedulers sample about twice a minute, so a shorter run's figures say little.
+SHORTEST_TELLING = 60
+
+
+class Efficiency(BaseModel):
+    """Shares from 0 to 1. None means that it was not measured."""
+
+    time: float | None
+    cpu: float | None
+    memory: float | None
+    gpu: float | None
+    busy_cpus: float | None  # How many were at work, on average.
+
+    @classmethod
+    def of(cls, run: Run) -> "Efficiency":
+        start, measured = run.started_at, run.measured_at
+        seconds = (measured - start).total_seconds() if start and measured else None
+        busy_cpus = _share(run.cpu_seconds, seconds)
+        # Times are whole seconds, and a peak of several tasks is an upper bound: both overshoot.
+        cpu, memory = _share(busy_cpus, run.cpus), _share(run.peak_memory, run.memory)
+        return cls(
+            time=_share(run.seconds, run.time_limit),
+            cpu=cpu and min(cpu, 1),
+            memory=memory and min(memory, 1),
+            gpu=run.gpu_use,
+            busy_cpus=busy_cpus and min(busy_cpus, run.cpus or busy_cpus),
+        )
+
+
+def is_telling(run: Run) -> bool:
+    """Whether its figures show what the job needs."""
+    return run.state is State.COMPLETED and (run.seconds or 0) >= SHORTEST_TELLING
+
+
+def _share(part: float | None, whole: float | None) -> float | None:
+    return part / whole if part is not None and whole else None

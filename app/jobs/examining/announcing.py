@@ -1,0 +1,55 @@
+"""Telling a member of their job's start, end and idle GPUs: once each, also for an array."""
+
+from datetime import datetime
+
+from sqlmodel import Session
+
+from app.jobs.gpu_use import IDLE_AFTER
+from app.jobs.models import Job
+from app.notifications import outbox
+from app.notifications.outbox import Event
+from app.schedulers.reports import FAILED_STATES, State
+from app.web.rendering import span
+
+_ENDS = {
+    State.COMPLETED: "completed",
+    State.FAILED: "failed",
+    State.TIMEOUT: "reached its time limit",
+    State.OUT_OF_MEMORY: "ran out of memory",
+    State.CANCELLED: "was cancelled",
+}
+
+
+def announce(session: Session, job: Job, cluster: str, connected_at: datetime) -> None:
+    def post(event: Event, key: str, title: str, *sentences: str) -> None:
+        where = f"Job {job.scheduler_id} on {cluster}." if job.scheduler_id else ""
+        body = " ".join(filter(None, [*sentences, where]))
+        path = f"/jobs/{job.id}"
+        outbox.post(session, job.owner_id, event, key=path + key, title=title, body=body, path=path)
+
+    is_interactive = (job.trail or {}).get("is_batch") is False
+    if job.idle_gpus:
+        title = f"{job.name} leaves {job.idle_gpus} GPU{'s' * (job.idle_gpus > 1)} idle"
+        post(Event.IDLE_GPU, "/idle", title, f"No work for {span(IDLE_AFTER)} or more.")
+    if is_interactive or job.cancel_requested:
+        return  # The member was there.
+    if job.state.final:
+        failed = job.state in FAILED_STATES or (job.state is State.COMPLETED and job.diagnosis)
+        event = Event.FAILURE if failed else Event.END
+        post(event, f"/end/{job.state}", f"{job.name} {_ENDS[job.state]}", *_outcome(job))
+    elif job.started_at and job.started_at >= connected_at.replace(microsecond=0):
+        post(Event.START, "/start", f"{job.name} has started")
+
+
+def _outcome(job: Job) -> list[str]:
+    sentences = []
+    if job.array:
+        counts = (f"{count} {_ENDS[State(state)]}" for state, count in job.tasks.items())
+        sentences.append(f"Of its tasks, {', '.join(counts)}.")
+    if job.diagnosis:
+        sentences.append(f"{job.diagnosis['title']}.")
+    elif not job.scheduler_id:
+        sentences.append(job.reason or "")
+    if job.started_at and job.ended_at:
+        sentences.append(f"It ran for {span((job.ended_at - job.started_at).total_seconds())}.")
+    return sentences

@@ -1,0 +1,140 @@
+"""The background work for each member's connection: a tracker and an examiner."""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from sqlmodel import Session, col, select
+
+from app.accounts.models import Person
+from app.clusters.connections import Seat
+from app.clusters.links import Links
+from app.clusters.models import Connection
+from app.clusters.profiles import Profiles
+from app.db import Database
+from app.jobs.examining.examiner import Examiner
+from app.jobs.output import Output
+from app.jobs.records import OwnJob
+from app.jobs.submission import Submissions
+from app.jobs.tracking.past import Past
+from app.jobs.tracking.tracker import Tracker
+from app.schedulers.reports import State
+from app.settings import Settings
+from app.web.changes import Changes
+from app.web.services import service
+
+DIAGNOSIS_PATIENCE = 2.0
+
+
+@dataclass(frozen=True)
+class _Crew:
+    tracker: Tracker
+    examiner: Examiner
+    task: asyncio.Task[None]
+
+
+class Following:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        links: Links,
+        profiles: Profiles,
+        submissions: Submissions,
+        output: Output,
+        changes: Changes,
+    ) -> None:
+        self._settings = settings
+        self._db = db
+        self._links = links
+        self._profiles = profiles
+        self._submissions = submissions
+        self._output = output
+        self._changes = changes
+        self._crews: dict[int, _Crew] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._examined_on_view: set[int] = set()
+        links.on_login.append(lambda seat: self.tracker(seat.usable()).pace.no_later_than(0))
+        links.on_disconnect.append(self._dismiss)
+
+    async def start(self) -> None:
+        for connection in await self._db.read(_connections):
+            self._crew(connection)
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def tracker(self, connection: Connection) -> Tracker:
+        return self._crew(connection).tracker
+
+    def look(self, seats: Iterable[Seat]) -> None:
+        """Someone is looking at these members' jobs, so new ones from a shell should show."""
+        for seat in seats:
+            if seat.connection and seat.is_set_up:
+                self.tracker(seat.connection).pace.member_looked()
+
+    def view(self, own: OwnJob) -> asyncio.Event | None:
+        """Someone is looking at this job. Any event is set once it has been examined."""
+        job, connection = own.job, own.seat.connection
+        if not connection or not own.seat.is_set_up or connection.unix_user != job.unix_user:
+            return None
+        crew = self._crew(connection)
+        if job.state is State.RUNNING:
+            crew.tracker.watch_usage(job)
+        is_first_view = job.from_shell and job.id not in self._examined_on_view
+        if not is_first_view and not (job.to_examine and job.is_over):
+            return None
+        self._examined_on_view.add(job.id)
+        return crew.examiner.attend(job)
+
+    async def catch_up(self, own: OwnJob) -> bool:
+        """Give a job that has just ended a moment to get its diagnosis. True if it needed one."""
+        if not (examined := self.view(own)) or not self._links.of(own.connection()).is_open:
+            return False
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(examined.wait(), DIAGNOSIS_PATIENCE)
+        return True
+
+    def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _crew(self, connection: Connection) -> _Crew:
+        if (crew := self._crews.get(connection.id)) and not crew.task.done():
+            return crew
+        link = self._links.of(connection)
+        examiner = Examiner(link, self._db, self._profiles, self._output, self._changes)
+
+        def after_round() -> None:
+            examiner.wake()
+            self._changes.announce(connection.person_id)
+
+        past = Past(self._db, self._settings.history_days)
+        tracker = Tracker(link, self._db, self._profiles, self._submissions, past, after_round)
+
+        async def work() -> None:
+            examining = self.in_background(examiner.run(tracker.pace))
+            try:
+                await tracker.run()
+            finally:
+                examining.cancel()
+
+        crew = self._crews[connection.id] = _Crew(tracker, examiner, self.in_background(work()))
+        return crew
+
+    def _dismiss(self, connection: Connection) -> None:
+        if crew := self._crews.pop(connection.id, None):
+            crew.task.cancel()
+
+
+def _connections(session: Session) -> Sequence[Connection]:
+    query = select(Connection).join(Person).where(Person.active, col(Connection.home).is_not(None))
+    return session.exec(query).all()
+
+
+Tracking = Annotated[Following, service(Following)]

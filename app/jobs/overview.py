@@ -1,0 +1,92 @@
+"""What a member's home page shows: what needs attention, what runs and what waits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlmodel import Session, col, or_, select
+
+from app.accounts.models import Person
+from app.clusters.models import Cluster
+from app.clusters.profiles import Profiles
+from app.db import now
+from app.jobs import history, records
+from app.jobs.models import Job
+from app.schedulers.reports import FAILED_STATES, FINAL_STATES, State
+
+SHOWN = 8
+REMEMBERED = timedelta(days=7)
+
+_WAITING = (State.SUBMITTING, State.PENDING, State.HELD)
+
+
+@dataclass(frozen=True)
+class Entry:
+    job: Job
+    cluster: str
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Overview:
+    attention: list[Entry]
+    running: list[Entry]
+    waiting: list[Entry]
+    finished: list[Entry]
+
+
+def overview(session: Session, profiles: Profiles, person: Person) -> Overview:
+    found = Overview([], [], [], [])
+    for job, cluster in _of_interest(session, person):
+        scheduler = profiles.scheduler(cluster)
+        waits = job.state in _WAITING
+        why = scheduler.explain(job.reason) if waits and job.reason else ""
+        is_stuck = waits and bool(job.reason) and scheduler.never_starts(job.reason or "")
+        if not job.dismissed and (trouble := why if is_stuck else _trouble(job)):
+            found.attention.append(Entry(job, cluster.name, trouble))
+        if waits:
+            found.waiting.append(Entry(job, cluster.name, why))
+        elif job.state in (State.RUNNING, State.SUSPENDED):
+            found.running.append(Entry(job, cluster.name))
+
+    troubled = {entry.job.id for entry in found.attention[:SHOWN]}
+    ended, _ = history.list_jobs(
+        session, person, history.Filter(states=FINAL_STATES), None, 2 * SHOWN
+    )
+    found.finished.extend([Entry(*row) for row in ended if row[0].id not in troubled][:SHOWN])
+    return found
+
+
+def dismiss(session: Session, person: Person, job_ids: Sequence[int]) -> None:
+    for own in records.own_jobs(session, person, job_ids):
+        own.job.dismissed = True
+
+
+def _of_interest(session: Session, person: Person) -> list[tuple[Job, Cluster]]:
+    own = select(Job, Cluster).join(Cluster).where(Job.owner_id == person.id)
+    active = own.where(Job.tracked == True, col(Job.state).not_in(FINAL_STATES))  # noqa: E712
+    went_wrong = or_(
+        col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
+        (col(Job.state) == State.COMPLETED) & col(Job.diagnosis).is_not(None),
+    )
+    lately = own.where(col(Job.ended_at) > now() - REMEMBERED, ~col(Job.dismissed), went_wrong)
+    rows = [
+        *session.exec(active),
+        *session.exec(lately.order_by(col(Job.ended_at).desc()).limit(200)),
+    ]
+    return sorted(rows, key=lambda row: row[0].ended_at or row[0].created_at, reverse=True)
+
+
+def _trouble(job: Job) -> str:
+    if job.idle_gpus:
+        return (
+            f"{job.idle_gpus} of its GPUs {'has' if job.idle_gpus == 1 else 'have'} long been idle."
+        )
+    if job.state is State.UNKNOWN or not job.scheduler_id:
+        return job.reason or ""
+    cause = f"{job.diagnosis['title']}." if job.diagnosis else ""
+    if job.array and job.failed_tasks:
+        return f"{job.failed_tasks} of {sum(job.tasks.values())} tasks failed. {cause}".strip()
+    if job.state in FAILED_STATES:
+        return cause or ("It failed." if not job.exit_code else f"Exit code {job.exit_code}.")
+    return cause if job.state is State.COMPLETED else ""

@@ -1,0 +1,1 @@
+"""Keeping the stored jobs in step with the scheduler."""

@@ -1,0 +1,248 @@
+"""Bringing the stored jobs into line with what the scheduler said."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timedelta
+
+from sqlmodel import Session
+
+from app.clusters.models import Connection
+from app.db import now
+from app.jobs.models import Run
+from app.jobs.tracking import adopting
+from app.jobs.tracking.marks import Marks
+from app.jobs.tracking.tracked import Index, Tracked, attempt_of, index, load_tracked, waiting_in
+from app.schedulers.reports import Report, State, Usage
+from app.spec.arrays import MOST_TASKS, format_tasks, parse_tasks
+
+# Longer than sbatch and its receipt can take, and than accounting lags.
+DOUBT_AFTER = timedelta(minutes=3)
+GIVE_UP_AFTER = timedelta(days=1)
+
+UNSURE = (
+    "The connection broke while this job was being submitted, and the scheduler shows no trace "
+    "of it. Batchdeck will not submit it again by itself."
+)
+MISSING = "The scheduler no longer lists this job, and has no record of how it ended."
+
+_COPIED = [f.name for f in fields(Report) if f.name in Run.model_fields and f.name != "task"]
+# The state of an array is the first of these that any of its tasks has.
+_PRECEDENCE = [
+    State(word)
+    for word in (
+        *("running", "suspended", "pending", "held", "unknown"),
+        *("out_of_memory", "timeout", "failed", "cancelled", "completed"),
+    )
+]
+
+
+@dataclass
+class Answers:
+    asked_about: frozenset[
+        int
+    ]  # Other jobs are newer than the answers, whose silence says nothing.
+    queue: Sequence[Report]
+    history: Sequence[Report] = ()
+    looked_up: frozenset[int] = frozenset()  # The jobs that `history` was asked about.
+    usage: Mapping[int, Usage] = field(default_factory=dict)  # So far, by run.
+    marks: Marks = field(default_factory=Marks)
+
+
+def reconcile(session: Session, connection: Connection, answers: Answers) -> list[Tracked]:
+    queue, history = index(answers.queue), index(answers.history)
+    tracked = load_tracked(session, connection)
+    # Where a site drops our marker, a job that is being submitted looks like a stranger.
+    if not any(one.job.state is State.SUBMITTING for one in tracked):
+        owned = {id(report) for one in tracked for report in one.own(queue)}
+        strangers = [report for report in answers.queue if id(report) not in owned]
+        tracked += [one for one, _ in adopting.take_in(session, connection, strangers)]
+
+    for one in tracked:
+        current, past = one.own(queue), one.own(history)
+        looked_up = one.job.id in answers.looked_up
+        if current or past:
+            _absorb(one, [*past, *current], answers.marks)  # The queue is fresher, so it is last.
+        if one.job.id in answers.asked_about:
+            _add_cancelled_tasks(one, current, has_history=bool(past))
+            _mind_gaps(one, queue, answers.marks, looked_up=looked_up)
+        if looked_up:
+            _close_accounts(one, for_good=not connection.has_accounting)
+        for run in one.open_runs():
+            if usage := answers.usage.get(run.id):
+                _record_usage(run, usage)
+        if one.runs or current:
+            _sum_up(one, current, connection)
+        session.add_all(one.runs)
+    return tracked
+
+
+def absorb_past(
+    session: Session, connection: Connection, reports: Sequence[Report], since: datetime
+) -> None:
+    """Take in what accounting says of a stretch of time. Jobs that are tracked are left to that."""
+    for one, own in adopting.take_in(session, connection, reports):
+        # Accounting leaves out the steps that ended before the stretch.
+        trusted = [r if (r.started_at or since) >= since else replace(r, usage=None) for r in own]
+        _absorb(one, trusted, Marks())
+        _note_trail(one, {"line": None})
+        _sum_up(one, [], connection)
+        session.add_all(one.runs)
+
+
+def _absorb(one: Tracked, reports: list[Report], marks: Marks) -> None:
+    job = one.job
+    first = min(reports, key=lambda report: report.submitted_at)
+    job.scheduler_id = first.scheduler_id
+    job.submitted_at = min(job.submitted_at or first.submitted_at, first.submitted_at)
+    if job.from_shell:
+        _learn_about(one, reports)
+
+    runs: dict[tuple[int, object], Run] = {(run.task, run.submitted_at): run for run in one.runs}
+    for report in reports:
+        if job.array and report.task is None:
+            continue  # Waiting tasks, or what is left of them after a cancel.
+        key = attempt_of(report)
+        if run := runs.get(key):
+            _update(run, report)
+        else:
+            copied = {name: getattr(report, name) for name in _COPIED}
+            runs[key] = run = Run(job_id=job.id, task=key[0], **copied)
+            one.runs.append(run)
+        if report.usage and not run.accounted:
+            _record_usage(run, report.usage)
+            run.accounted = True
+        if job.results:
+            run.results = marks.results(job, run.task) or run.results
+        if run.state is State.FAILED:
+            # Accounting drops 128 from exit codes, so the script's own record is the better one.
+            run.exit_code = marks.exit_code(job, run.task) or run.exit_code
+
+
+def _update(run: Run, report: Report) -> None:
+    was_final = run.state.final
+    if was_final and not report.state.final and not report.ended_at:
+        return  # Accounting lags.
+    for name in _COPIED:
+        stored, reported = getattr(run, name), getattr(report, name)
+        # Of a run's end, the queue has the truer exit code and reason, and is heard first.
+        keep = was_final and (reported is None or (stored and name in ("exit_code", "reason")))
+        if stored != reported and not keep:
+            setattr(run, name, reported)
+
+
+def _learn_about(one: Tracked, reports: list[Report]) -> None:
+    job = one.job
+    job.created_at = job.submitted_at or job.created_at
+    tasks = waiting_in(reports) | {report.task for report in reports if report.task is not None}
+    if tasks - set(known := parse_tasks(job.array)):
+        job.array = format_tasks(sorted(tasks.union(known))[:MOST_TASKS])
+    for trail in dict.fromkeys(report.trail for report in reports):
+        _note_trail(one, {name: said for name, said in vars(trail).items() if said is not None})
+        if trail.stdout:
+            job.stdout, job.stderr = trail.stdout, trail.stderr
+
+
+def _note_trail(one: Tracked, parts: Mapping[str, object]) -> None:
+    if (trail := one.job.trail) is not None and (
+        news := {k: v for k, v in parts.items() if k not in trail or (v and not trail[k])}
+    ):
+        one.job.trail, one.trail_grew = trail | news, True
+
+
+def _record_usage(run: Run, usage: Usage) -> None:
+    run.cpu_seconds, run.measured_at = usage.cpu_seconds, run.ended_at or now()
+    if usage.peak_memory and usage.peak_memory >= (run.peak_memory or 0):
+        run.peak_memory, run.peak_is_estimate = usage.peak_memory, usage.peak_is_estimate
+
+
+def _close_accounts(one: Tracked, *, for_good: bool) -> None:
+    """Stop waiting for what accounting has had time to say, and did not."""
+    for run in one.runs:
+        if run.is_over and (for_good or now() - (run.ended_at or run.submitted_at) > DOUBT_AFTER):
+            run.accounted = True
+    if for_good or now() - one.job.created_at > DOUBT_AFTER:
+        _note_trail(one, {"line": None})
+
+
+def _add_cancelled_tasks(one: Tracked, current: list[Report], *, has_history: bool) -> None:
+    """A task that was cancelled while it waited leaves no row anywhere."""
+    job = one.job
+    if not job.array or not job.submitted_at:
+        return
+    gone = one.tasks_without_runs() - waiting_in(r for r in current if not r.state.final)
+    if not has_history:
+        seen_cancelled = waiting_in(report for report in current if report.state.final)
+        gone &= seen_cancelled.union(parse_tasks(job.cancelled_tasks))
+    one.runs += [
+        Run(
+            job_id=job.id,
+            task=task,
+            submitted_at=job.submitted_at,
+            state=State.CANCELLED,
+            scheduler_state="",
+            accounted=True,
+            examined=True,
+        )
+        for task in sorted(gone)
+    ]
+
+
+def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> None:
+    job, current = one.job, one.own(queue)
+    if not one.has_gaps(queue):
+        job.missing_since = None
+        return
+
+    job.missing_since = job.missing_since or now()
+    if looked_up and now() - job.missing_since > DOUBT_AFTER:
+        listed = set(map(attempt_of, current))
+        for run in one.open_runs():
+            if (run.task, run.submitted_at) not in listed:
+                run.state, run.reason = State.UNKNOWN, MISSING
+                run.exit_code = marks.exit_code(job, run.task)
+        if not one.runs and not current:
+            job.set_state(State.UNKNOWN, MISSING if job.scheduler_id else UNSURE)
+        job.tracked = bool(current) or now() - job.missing_since < GIVE_UP_AFTER
+
+
+def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None:
+    job, latest = one.job, one.latest_runs()
+    for run in one.runs:
+        if run is not latest[run.task] and not run.superseded:
+            run.superseded = True
+    unseen = one.tasks_without_runs()
+    counts = Counter(run.state for run in latest.values())
+    examples: dict[State, Run | Report] = {run.state: run for run in latest.values()}
+    waiting: set[int] = set()
+    for report in current:
+        if tasks := unseen.intersection(parse_tasks(report.task_range)) - waiting:
+            waiting |= tasks
+            counts[report.state] += len(tasks)
+            examples.setdefault(report.state, report)
+    if unaccounted := len(unseen - waiting):
+        in_doubt = job.missing_since and now() - job.missing_since > DOUBT_AFTER
+        counts[State.UNKNOWN if in_doubt else State.PENDING] += unaccounted
+
+    had_started, had_ended = bool(job.started_at), job.state.final
+    job.state = next(state for state in _PRECEDENCE if counts[state])
+    job.tasks = {state.value: counts[state] for state in _PRECEDENCE if counts[state]}
+    job.waiting_tasks = format_tasks(waiting) or None
+    example = examples.get(job.state)
+    job.scheduler_state = example.scheduler_state if example else None
+    job.reason = example.reason if example else None
+    job.exit_code = example.exit_code if example else None
+    job.expected_start = min((r.expected_start for r in current if r.expected_start), default=None)
+    job.started_at = min((r.started_at for r in latest.values() if r.started_at), default=None)
+    if job.state.final:
+        ends = (run.ended_at for run in one.runs if run.ended_at)
+        job.ended_at = max(ends, default=job.ended_at or now())
+        job.tracked = one.awaits_accounting
+    elif had_ended:  # Requeued after its end.
+        job.ended_at, job.diagnosis, job.cancel_requested = None, None, False
+
+    # What ended before the member connected is examined only when they look at it.
+    if not job.ended_at or job.ended_at > connection.created_at:
+        turned = (had_started, had_ended) != (bool(job.started_at), job.state.final)
+        has_files = one.trail_grew or any(run.has_files_to_read(job) for run in one.runs)
+        job.to_examine |= turned or has_files
