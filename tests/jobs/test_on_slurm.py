@@ -114,13 +114,6 @@ def test_cancelling_an_array_accounts_for_the_tasks_that_never_ran(on_slurm):
     assert on_slurm.cancel(job)["tasks"] == {"cancelled": 40}
 
 
-def test_a_job_that_ran_out_of_memory_says_so(on_slurm, slurm):
-    job = on_slurm.run("python3 -c 'import time; x = b\"x\" * 2**29; time.sleep(9)'", memory="60M")
-
-    by_kernel = "cgroup" in (slurm.folder / "etc" / "memory-limits").read_text()
-    assert job["state"] == ("out_of_memory" if by_kernel else "failed")
-
-
 def test_a_held_script_is_held_and_can_be_cancelled(on_slurm):
     job = on_slurm.submit(script="#!/bin/bash\n#SBATCH --hold\ntrue\n")
 

@@ -170,6 +170,9 @@ def test_at_a_real_time_limit(on_slurm, containers, slurm, folder, start, saved)
     assert on_slurm.log(requeued) == "warned\nfirst\n"
     for job in (plain, inside, deaf):
         assert (on_slurm.finish(job, 150)["state"], saved(job)) == ("timeout", ["early", "late"])
+    plain = on_slurm.job(plain)
+    assert (plain["diagnosis"]["cause"], plain["repair"]) == ("time_limit", "2 minutes")
+    assert "DUE TO TIME LIMIT" in plain["diagnosis"]["evidence"][-1]
     slow = on_slurm.finish(slow, 150)
     assert (slow["state"], saved(slow), slow["results_saved"]) == (
         "timeout",

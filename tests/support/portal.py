@@ -181,8 +181,17 @@ class Member:
         assert reply.status_code == 200, reply.text
         return reply.json()
 
-    def jobs(self):
-        return self.api.get("/jobs", params={"limit": 500, "from_shell": False}).json()["items"]
+    def jobs(self, **query):
+        """By default without those from a shell, which on the test cluster are other tests'."""
+        query = {"limit": 500, "from_shell": False, **query}
+        return self.api.get("/jobs", params=query).json()["items"]
+
+    def runs(self, job, **query):
+        return self.api.get(f"/jobs/{job['id']}/runs", params=query).json()["items"]
+
+    def told_of(self, job):
+        items = self.api.get("/notifications").json()["items"]
+        return [item for item in items if item["path"] == f"/jobs/{job['id']}"]
 
     def job(self, job):
         return self.api.get(f"/jobs/{job['id']}").json()

@@ -16,15 +16,15 @@ _PASSING = ("--dependency", "--begin", "--hold", "--wait", "--quiet", "--comment
 
 
 def retrace(trail: Trail) -> CommandLine:
-    words = (trail.line or "").split()
+    before, *wrapped = re.split(r" --wrap[= ]", trail.line or "", maxsplit=1)
+    program, *words = before.split() or [""]
     call = CommandLine([])
-    if words and posixpath.basename(words[0]) == "sbatch":
-        options, *wrapped = re.split(r" --wrap[= ]", " ".join(words[1:]).join("  "), maxsplit=1)
+    if posixpath.basename(program) == "sbatch":
         with contextlib.suppress(Invalid):
-            call = command_lines.read(shlex.join(["sbatch", *options.split()])) or call
+            call = command_lines.read(shlex.join(["sbatch", *words])) or call
         # A word with a dash could be the command's own, or one more option for sbatch.
         if wrapped and " -" not in wrapped[0]:
-            call = replace(call, command=re.split(r" --wrap[= ]", trail.line or "", maxsplit=1)[1])
+            call = replace(call, command=wrapped[0])
     if trail.command and trail.is_batch:
         path, *arguments = trail.command.split(" ")
         call = replace(call, path=path, arguments=arguments)

@@ -12,12 +12,13 @@ def paragraph(profile: Profile, dialect: Dialect) -> Paragraph:
     samples = f'{shell.path(f"{profile.folder}/gpu")}/"{dialect.run_id}.csv"'
     return [
         HEADING,
-        "if [[ $CUDA_VISIBLE_DEVICES ]] && command -v nvidia-smi; then (",
+        "if [[ $CUDA_VISIBLE_DEVICES ]] && command -v nvidia-smi >/dev/null; then (",
+        "    exec &>/dev/null",
         "    while kill -0 $$; do",
         '        nvidia-smi --id="$CUDA_VISIBLE_DEVICES" --format=csv,noheader,nounits \\',
         "            --query-gpu=index,utilization.gpu,memory.used,memory.total |",
         '            sed "s/^/$(date +%s), /" || true',
         f"        sleep {INTERVAL}",
         f"    done >>{samples} &",
-        ") fi &>/dev/null",
+        ") fi",
     ]

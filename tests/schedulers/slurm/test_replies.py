@@ -4,15 +4,11 @@ from hypothesis import strategies as st
 
 from app.remote.commands import Result
 from app.schedulers.base import LogOwner
-from app.schedulers.reports import Accepted, Refused
-from app.schedulers.slurm import log_paths, submissions
+from app.schedulers.reports import Accepted, Refused, Trail, Usage
+from app.schedulers.slurm import log_paths, measurements, reasons, submissions, trails
 from app.schedulers.slurm.replies import SACCT_FIELDS, SEPARATOR, read_sacct
 from app.schedulers.slurm.units import read_time
-
-
-def row(**fields):
-    usual = {"JobID": "51", "State": "RUNNING", "Submit": "1700000000", "NodeList": "eu-c1"}
-    return "".join((usual | fields).get(name, "") + SEPARATOR for name in SACCT_FIELDS) + "\n"
+from tests.support.scripted import row
 
 
 def report(**fields):
@@ -103,3 +99,85 @@ def test_log_paths(pattern, path):
 
 def test_a_waiting_tasks_own_id_is_not_guessed():
     assert log_paths.fill("/l/%j.out", LogOwner("alice", "fit", "60", 7)) is None
+
+
+@pytest.mark.parametrize("name", ["a|b", "second try lr=3", "two\n52|x|RUNNING"])
+def test_a_name_stays_whole(name):
+    assert report(JobName=name).name == name
+
+
+@pytest.mark.parametrize("word", ["Unknown", "None", "N/A"])
+def test_a_word_for_a_time_is_no_time(word):
+    assert (report(Start=word).started_at, report(Timelimit=word).time_limit) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("asked", "size"), [("2Gc", 16384), ("2Gn", 4096), ("2G", 2048), ("0n", None)]
+)
+def test_requested_memory_is_for_the_whole_job(asked, size):
+    assert report(AllocTRES="cpu=8,node=2", ReqMem=asked).memory == size
+
+
+def test_the_marker_is_found_in_the_submit_line_where_comments_are_not_kept():
+    assert report(SubmitLine="sbatch --comment=batchdeck:0a1b job.sh").marker == "0a1b"
+
+
+def used(*steps):
+    text = row(State="COMPLETED", TotalCPU="01:02.500")
+    text += "".join(row(JobID=f"51.{name}", NTasks=n, MaxRSS=rss) for name, n, rss in steps)
+    return read_sacct(text)[0].usage
+
+
+def test_the_peak_is_that_of_the_largest_step_and_not_their_sum():
+    assert used(("batch", 1, "10M"), (0, 1, "3G"), (1, 1, "3145728K")) == Usage(62.5, 3072)
+
+
+def test_the_peak_of_several_tasks_is_an_estimate_from_the_largest():
+    assert used(("batch", 1, "10M"), (0, 4, "1G")) == Usage(62.5, 4096, peak_is_estimate=True)
+
+
+def test_a_job_without_steps_was_not_measured():
+    assert used() == Usage(None, None)
+
+
+def test_sstat_may_list_a_step_twice():
+    step = "864.batch|1|2048K|cpu=00:00:30,mem=2048K\n"
+
+    assert measurements.read_sstat(f"{step}{step}sstat: error\n") == {"864": Usage(30, 2)}
+
+
+@given(st.text("0123456789.|_\nbatch:=cpu,KM-²"))
+def test_any_answer_of_sstat_is_read(text):
+    assert all(usage.cpu_seconds >= 0 for usage in measurements.read_sstat(text).values())
+
+
+@pytest.mark.parametrize(
+    ("reason", "words", "for_ever"),
+    [
+        ("Resources", "next in line", False),
+        ("ReqNodeNotAvail, Reserved for maintenance", "shorter time", False),
+        ("AssocGrpCpuLimit", "Your group has reached the limit on CPUs", False),
+        ("QOSMaxWallDurationPerJobLimit", "one job's run time", True),
+        ("PartitionTimeLimit", "Ask for less", True),
+        ("SomethingNew", "SomethingNew", False),
+    ],
+)
+def test_reasons_in_plain_words(reason, words, for_ever):
+    assert (words in reasons.explain(reason), reasons.never_starts(reason)) == (True, for_ever)
+
+
+def test_a_trail_leaves_out_what_tied_the_job_to_its_moment():
+    call = trails.retrace(Trail(folder="/w", line="sbatch -t 5 -d afterok:3 --hold run.sh a b"))
+
+    assert (call.directives, call.path, call.arguments) == (["--time=5"], "/w/run.sh", ["a", "b"])
+
+
+@given(
+    st.lists(
+        st.sampled_from(["--wrap", "-t", "'", '"', "#", "\\", "\n", "a.sh", "--", "-"]) | st.text()
+    )
+)
+def test_any_submit_line_is_retraced(words):
+    call = trails.retrace(Trail(folder="/w", line=" ".join(["sbatch", *words])))
+
+    assert not call.path or call.path.startswith("/")

@@ -1,0 +1,44 @@
+"""A cluster whose Slurm commands say what a test tells them to."""
+
+import time
+
+from app.schedulers.slurm import replies
+from tests.support import servers
+
+_SQUEUE_FIELDS = (*replies.SACCT_FIELDS[:16], *replies.SQUEUE_FIELDS[16:])
+
+
+def row(fields=replies.SACCT_FIELDS, **said):
+    usual = {"JobID": "51", "State": "RUNNING", "Submit": "1700000000", "NodeList": "eu-c1"}
+    return "".join(str((usual | said).get(name, "")) + replies.SEPARATOR for name in fields) + "\n"
+
+
+def ago(seconds):
+    return int(time.time() - seconds)
+
+
+class ScriptedSlurm(servers.SshServer):
+    def set_up(self):
+        (self.home / ".bash_profile").write_text("PATH=$HOME:$PATH\n")
+        for name in ("squeue", "sacct", "sinfo", "sshare", "sacctmgr", "scontrol", "scancel"):
+            self.command(name, "true")
+        self.command("sbatch", "echo 7")
+
+    def command(self, name, text):
+        noting = f'echo {name} "$@" >> {self.home}/calls'
+        (draft := self.home / "draft").write_text(f"#!/bin/sh\n{noting}\n{text}\n")
+        draft.chmod(0o755)
+        draft.rename(self.home / name)
+
+    def queue(self, *jobs):
+        self._prints("squeue", "".join(row(_SQUEUE_FIELDS, **job) for job in jobs))
+
+    def accounting(self, *jobs):
+        self._prints("sacct", "".join(row(**job) for job in jobs))
+
+    def calls(self, name):
+        lines = (self.home / "calls").read_text().split("\n")
+        return [line for line in lines if line.startswith(f"{name} ")]
+
+    def _prints(self, name, text):
+        self.command(name, f"cat <<'END'\n{text}END")
