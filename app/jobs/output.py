@@ -14,11 +14,12 @@ from app.accounts.models import Person
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.db import Database
-from app.errors import BatchdeckError, NotFound
-from app.jobs import records
+from app.errors import BatchdeckError, NotFound, Unavailable
+from app.jobs import records, tails
 from app.jobs.models import NO_TASK, Job, Run
 from app.jobs.records import OwnJob
-from app.logs.following import Followers, Piece
+from app.logs.files import LogFile, Remnant, RemoteFile
+from app.logs.following import OVERLAP, Followers, Piece, Place, rest_of
 from app.logs.reading import read_on
 from app.remote.errors import RemoteFileMissing
 from app.schedulers.base import LogOwner
@@ -28,6 +29,10 @@ from app.web.services import service
 
 Stream = Literal["stdout", "stderr"]
 
+# How long a cluster may take to answer before the kept end of a log is shown instead.
+PATIENCE = 3.0
+
+_UNKNOWN_PATH = "The scheduler does not say where this job's log is."
 _PLAIN_TEXT = "text/plain; charset=utf-8"
 
 
@@ -45,6 +50,14 @@ class TaskView:
     def is_over(self) -> bool:
         return self.own.job.is_over or bool(self.run and self.run.state.final)
 
+    @property
+    def streams(self) -> list[Stream]:
+        """Errors have no log of their own when they go to the same file."""
+        return ["stdout"] if self.own.job.stdout == self.own.job.stderr else ["stdout", "stderr"]
+
+    def pattern(self, stream: Stream) -> str | None:
+        return self.own.job.stdout if stream == "stdout" else self.own.job.stderr
+
 
 @dataclass(frozen=True)
 class Changed:
@@ -60,7 +73,7 @@ class Written:
 
 @dataclass(frozen=True)
 class Ended:
-    """The stream is complete, or else `problem` says why it cannot be read."""
+    """The stream is complete, or else `problem` says why its file cannot be read."""
 
     stream: Stream
     problem: str | None = None
@@ -97,63 +110,79 @@ class Output:
             own_id=run.own_id if run and run.started_at else None,
             nodes=run.nodes if run else None,
         )
-        pattern = job.stdout if stream == "stdout" else job.stderr
+        pattern = view.pattern(stream)
         if not job.scheduler_id or not pattern or pattern == "/dev/null":
             return None
         return self._profiles.scheduler(view.own.seat.cluster).log_path(pattern, owner)
 
+    async def open(self, view: TaskView, stream: Stream) -> LogFile:
+        """The log's file, or its kept end if the file cannot be had."""
+        return await self._remnant(view, stream) or await self._file(view, stream)
+
     async def download(self, view: TaskView, stream: Stream, offset: int) -> Response:
         """The log from `offset` to its present end. It is empty until the job has started."""
-        if not (path := self.path(view, stream)):
+        if view.pattern(stream) and not self.path(view, stream):
             return Response(media_type=_PLAIN_TEXT)
-        worker = await self._links.of(view.own.connection()).worker()
+        file = await self.open(view, stream)
         try:
-            first = await worker.read(path, offset)
+            first = await file.read(offset)
         except RemoteFileMissing:
             if view.is_over and view.has_started:
-                raise NotFound(f"The log is not there: {path}") from None
+                raise NotFound(f"The log is not there: {self.path(view, stream)}") from None
             return Response(media_type=_PLAIN_TEXT)
-        return StreamingResponse(read_on(worker, path, first), media_type=_PLAIN_TEXT)
+        headers = {"Log-Offset": str(first.offset)}
+        return StreamingResponse(read_on(file, first), headers=headers, media_type=_PLAIN_TEXT)
 
     async def watch(
         self,
         person: Person,
         view: TaskView,
-        offsets: Mapping[Stream, int],
-        most_behind: int | None = None,
+        places: Mapping[Stream, Place | None],
+        *,
+        skim: bool = False,
     ) -> AsyncGenerator[Event]:
         """Each change of the job and each piece of its logs, for as long as streams may last."""
         # With room for one event, a slow viewer stops only its own readers.
         events: asyncio.Queue[Event | None] = asyncio.Queue(1)
         finished = asyncio.Event()
         readers: dict[Stream, asyncio.Task[None]] = {}
+        paths: dict[Stream, str | None] = {}
 
         def view_again(session: Session) -> TaskView:
             task = None if view.task == NO_TASK else view.task
             return view_task(session, person, view.own.job.id, task)
 
-        async def read(stream: Stream, view: TaskView, path: str | None) -> None:
+        async def read(stream: Stream, view: TaskView) -> None:
             problem = None
             try:
-                async for piece in self._pieces(view, path, offsets[stream], finished, most_behind):
+                async for piece in self._pieces(view, stream, places[stream], finished, skim):
                     await events.put(Written(stream, piece))
             except RemoteFileMissing:
                 if (await self._db.read(view_again)).has_started:
-                    problem = f"The log is not there: {path}"
+                    problem = f"The log is not there: {paths[stream]}"
             except BatchdeckError as error:
                 problem = error.message
             await events.put(Ended(stream, problem))
+
+        def is_outdated(current: TaskView) -> bool:
+            """A requeue can revive a job and move its logs. The client then connects again."""
+            moved = any(self.path(current, stream) != path for stream, path in paths.items())
+            revived = finished.is_set() and not current.is_over
+            return moved or revived or current.streams != view.streams
 
         async def follow_job() -> None:
             with contextlib.suppress(NotFound):
                 async for version in self._changes.follow(person.id):
                     current = await self._db.read(view_again)
                     await events.put(Changed(version, current.own.job))
+                    if is_outdated(current):
+                        break
                     if current.is_over:
                         finished.set()
-                    for stream in offsets.keys() - readers.keys():
+                    for stream in places.keys() - readers.keys():
                         if (path := self.path(current, stream)) or current.is_over:
-                            readers[stream] = asyncio.create_task(read(stream, current, path))
+                            paths[stream] = path
+                            readers[stream] = asyncio.create_task(read(stream, current))
             await events.put(None)
 
         following = asyncio.create_task(follow_job())
@@ -167,15 +196,48 @@ class Output:
     async def _pieces(
         self,
         view: TaskView,
-        path: str | None,
-        offset: int,
+        stream: Stream,
+        place: Place | None,
         finished: asyncio.Event,
-        most_behind: int | None,
+        skim: bool,
     ) -> AsyncIterator[Piece]:
-        if path:
+        if remnant := await self._remnant(view, stream):
+            yield await rest_of(remnant, place)
+            raise Unavailable(remnant.reason)
+        if not view.pattern(stream):
+            raise NotFound(_UNKNOWN_PATH)
+        if path := self.path(view, stream):
             link = self._links.of(view.own.connection())
-            async for piece in self._followers.follow(link, path, offset, finished, most_behind):
+            async for piece in self._followers.follow(link, path, place, finished, skim=skim):
                 yield piece
+
+    async def _file(self, view: TaskView, stream: Stream) -> RemoteFile:
+        if not (path := self.path(view, stream)):
+            raise NotFound("There is no such log." if view.pattern(stream) else _UNKNOWN_PATH)
+        return RemoteFile(await self._links.of(view.own.connection()).worker(), path)
+
+    async def _remnant(self, view: TaskView, stream: Stream) -> Remnant | None:
+        """The kept end of a finished log, unless the cluster still has that very log."""
+        if not view.is_over or not view.run:
+            return None
+        kept_as = stream if stream in view.streams else "stdout"
+        if not (kept := await self._db.read(tails.kept, view.run, kept_as)):
+            return None
+        ending = kept.between(kept.end - OVERLAP, kept.end)
+        try:
+            async with asyncio.timeout(PATIENCE):
+                file = await self._file(view, stream)
+                if (await file.read(ending.offset, len(ending.data))).data == ending.data:
+                    return None
+            cause = "The file has been overwritten since the job ended."
+        except RemoteFileMissing:
+            cause = "The file is no longer on the cluster."
+        except TimeoutError:
+            cause = "The cluster is not answering."
+        except BatchdeckError as error:
+            cause = error.message
+        extent = f"last {tails.KEPT // 1024} kB" if kept.offset else "copy"
+        return Remnant(kept, f"{cause} This is the {extent} that Batchdeck kept.")
 
 
 JobOutput = Annotated[Output, service(Output)]

@@ -46,6 +46,11 @@ class Chunk:
     def end(self) -> int:
         return self.offset + len(self.data)
 
+    def between(self, start: int, end: int) -> "Chunk":
+        """As much as it holds of the file from `start` to `end`."""
+        start, end = (min(max(at - self.offset, 0), len(self.data)) for at in (start, end))
+        return Chunk(self.offset + start, self.data[start:end], self.size)
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -104,10 +109,18 @@ class Worker:
             if chunk.end >= chunk.size:
                 return data
 
-    async def follow(self, path: str, offset: int) -> Chunk:
-        """Wait until the file exists and has grown past `offset`, or shrunk below it."""
+    async def follow(self, path: str, offset: int, overlap: int = 0) -> Chunk:
+        """Wait until the file exists and has grown past `offset`, or shrunk below it.
+
+        The answer starts `overlap` bytes before `offset`.
+        """
         header, data = await self._ask(
-            "follow", patience=None, path=path, offset=offset, length=FOLLOWED_PIECE
+            "follow",
+            patience=None,
+            path=path,
+            offset=offset - overlap,
+            length=FOLLOWED_PIECE,
+            size=offset,
         )
         return Chunk(data=data, **header)
 

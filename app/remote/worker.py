@@ -149,12 +149,12 @@ def read(request: Request, path: str, offset: int, length: int) -> Reply:
     return read_range(path, offset, length)
 
 
-def follow(request: Request, path: str, offset: int, length: int) -> Reply:
-    """Like read, but waits until the file exists and its size differs from `offset`."""
+def follow(request: Request, path: str, offset: int, length: int, size: int) -> Reply:
+    """Like read, but waits until the file exists and its size differs from `size`."""
     for _ in request.polls(0.04):
         with contextlib.suppress(FileNotFoundError):
             header, data = read_range(path, offset, length)
-            if header["size"] != offset:
+            if header["size"] != size:
                 return header, data
     return {}, b""
 

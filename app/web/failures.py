@@ -1,4 +1,4 @@
-"""Showing errors: as JSON to the API, as a page to people."""
+"""Showing errors: as JSON to the API and to scripts, as a page to people."""
 
 from urllib.parse import urlencode
 
@@ -40,7 +40,7 @@ def show_errors(app: FastAPI) -> None:
 
 
 async def _show(request: Request, error: BatchdeckError) -> Response:
-    if request.url.path.startswith("/api/"):
+    if request.url.path.startswith("/api/") or request.headers.get("accept") == "application/json":
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, NotSignedIn) else None
         return JSONResponse(error.details(), error.status, headers)
     if not isinstance(error, NotSignedIn):

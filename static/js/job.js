@@ -3,22 +3,14 @@
 import { listen, position } from "./live.js";
 import { LogView } from "./log-view.js";
 
-const views = {};
-for (const element of document.querySelectorAll(".log")) {
-  views[element.id] = new LogView(element);
-  position[element.id] = 0;
-}
+customElements.define("log-view", LogView);
 
-listen("log", ({ stream, text, start, end, truncated }) => {
-  if (truncated) {
-    views[stream].remark("The log was emptied and starts again.");
-  } else if (start > position[stream]) {
-    views[stream].remark("Earlier output is left out here. The download has all of it.");
-  }
-  views[stream].append(text);
-  position[stream] = end;
+// Looked up each time, since a job from a shell gets its logs once their paths are known.
+const viewOf = (stream) => document.querySelector(`log-view[data-stream="${stream}"]`);
+
+listen("log", (piece) => {
+  viewOf(piece.stream)?.receive(piece);
+  position[piece.stream] = piece.resume;
 });
 
-listen("end", ({ stream, problem }) => {
-  if (problem) views[stream].remark(problem);
-});
+listen("end", ({ stream, problem }) => viewOf(stream)?.end(problem));

@@ -1,88 +1,146 @@
-// Shows a log as a terminal would: with colours, and with progress bars that redraw in place.
+// <log-view>: one log with its tools, its keys and its links to lines.
 
-import { AnsiUp } from "../vendor/ansi_up/ansi_up.js";
+import { Pane } from "./log-pane.js";
+import { Search } from "./log-search.js";
 
-const MOST_CHARACTERS = 1_000_000;
-const LONGEST_LINE = 20_000;
+// Those of `less`, where it has one.
+const KEYS = {
+  "/": "query",
+  n: "next",
+  N: "previous",
+  e: "errors",
+  g: "start",
+  Home: "start",
+  G: "end",
+  End: "end",
+  w: "wrap",
+  f: "expand",
+};
 
-/** What is left of a line after its carriage returns. */
-function lastDrawn(line) {
-  return line.split("\r").findLast((part) => part !== "") ?? "";
-}
+export class LogView extends HTMLElement {
+  #parts; // The elements that the template names with data-part.
+  #pane;
+  #search;
+  #frame;
 
-export class LogView {
-  #element;
-  #ansi = Object.assign(new AnsiUp(), { use_classes: true });
-  #unfinished = ""; // The text since the last line break.
-  #unfinishedBlock = null;
-  #waiting = "";
-  #characters = 0;
+  connectedCallback() {
+    if (this.#parts) return;
+    const named = [...this.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]);
+    const parts = (this.#parts = Object.fromEntries(named));
+    const ask = this.#ask.bind(this);
+    this.#pane = new Pane(parts.scroller, parts.rows, ask);
+    this.#search = new Search(parts, this.#pane, ask);
+    parts.wrap.ariaPressed = localStorage.getItem("log-wrap") ?? "true";
 
-  constructor(element) {
-    this.#element = element;
+    this.#pane.addEventListener("change", () => this.#show());
+    this.addEventListener("click", ({ target }) => this.#do(target.closest("button")?.dataset.part));
+    this.addEventListener("keydown", (event) => this.#press(event));
+    parts.rows.addEventListener("click", (event) => this.#linkToRow(event));
+    addEventListener("hashchange", () => this.#followLink());
+    this.#followLink();
   }
 
-  append(text) {
-    if (!this.#waiting) setTimeout(() => this.#draw());
-    this.#waiting += text;
-  }
-
-  remark(text) {
-    this.#draw();
-    if (this.#element.lastChild?.textContent === text) return;
-    this.#unfinished = "";
-    this.#unfinishedBlock = null;
-    const block = document.createElement("div");
-    Object.assign(block, { className: "remark", textContent: text });
-    this.#add(block);
-  }
-
-  #draw() {
-    if (!this.#waiting) return;
-    const view = this.#element;
-    const following = view.scrollHeight - view.scrollTop - view.clientHeight < 30;
-    const lines = (this.#unfinished + this.#waiting).split("\n");
-    this.#waiting = "";
-    const rest = lines.pop();
-    this.#unfinished = lastDrawn(rest) + (rest.endsWith("\r") ? "\r" : "");
-    if (this.#unfinished.length > LONGEST_LINE) {
-      lines.push(this.#unfinished);
-      this.#unfinished = "";
+  receive(piece) {
+    if (piece.truncated) {
+      this.#parts.restarted.hidden = false;
+      this.#search.close();
     }
-
-    if (this.#unfinishedBlock) this.#remove(this.#unfinishedBlock);
-    this.#unfinishedBlock = null;
-    if (lines.length) {
-      this.#add(this.#block(`${lines.map(lastDrawn).join("\n")}\n`, this.#ansi));
-    }
-    if (this.#unfinished) {
-      // It is drawn again once it is whole, so its colour changes must not count yet.
-      const copy = Object.assign(new AnsiUp(), this.#ansi);
-      this.#add((this.#unfinishedBlock = this.#block(lastDrawn(this.#unfinished), copy)));
-    }
-    while (this.#characters > MOST_CHARACTERS && view.children.length > 2) {
-      this.#remove(view.firstChild);
-    }
-    if (following) view.scrollTop = view.scrollHeight;
+    this.#pane.receive(piece);
   }
 
-  #block(text, ansi) {
-    const block = document.createElement("div");
-    // The content security policy forbids style attributes, but not styles set from here.
-    block.innerHTML = ansi.ansi_to_html(text).replaceAll("<span style=", "<span data-style=");
-    for (const span of block.querySelectorAll("[data-style]")) {
-      span.style.cssText = span.dataset.style;
+  end(problem) {
+    this.#pane.isOpen = true;
+    this.#parts.remark.textContent = problem;
+    this.#show();
+  }
+
+  async #ask(route, query, signal) {
+    const url = new URL(this.dataset.source, location.href);
+    url.pathname += `/${route}`;
+    for (const [name, value] of Object.entries(query)) {
+      if (value !== undefined) url.searchParams.set(name, value);
     }
-    return block;
+    const headers = { Accept: "application/json" };
+    const response = await fetch(url, { signal, headers }).catch(() => null);
+    const reply = await response?.json().catch(() => null);
+    if (response?.ok && reply) return reply;
+    throw new Error(reply?.detail ?? "Batchdeck did not answer. Try again in a moment.");
   }
 
-  #add(block) {
-    this.#characters += block.textContent.length;
-    this.#element.append(block);
+  #show() {
+    const pane = this.#pane;
+    const { rows, earlier, later, follow, problem } = this.#parts;
+    const digits = pane.excerpt.rows.at(-1)?.element.dataset.number?.length;
+    if (digits) this.#parts.body.style.setProperty("--digits", digits);
+    rows.ariaBusy = !pane.isOpen;
+    earlier.hidden = !pane.hasEarlier;
+    later.hidden = !pane.hasLater;
+    follow.hidden = pane.following || pane.showsEnd;
+    if (problem.textContent !== (pane.problem ?? "")) problem.textContent = pane.problem;
+    // By then the pane has scrolled to where it is going.
+    cancelAnimationFrame(this.#frame);
+    this.#frame = requestAnimationFrame(() => this.#search.highlight());
   }
 
-  #remove(block) {
-    this.#characters -= block.textContent.length;
-    block.remove();
+  #do(action) {
+    const pane = this.#pane;
+    const search = this.#search;
+    const actions = {
+      query: () => this.#parts.query.select(),
+      regex: () => {
+        this.#toggle("regex");
+        search.findTyped();
+      },
+      next: () => search.step(1),
+      previous: () => search.step(-1),
+      more: () => search.findMore(),
+      errors: () => search.findErrors(),
+      close: () => this.#closeSearch(),
+      start: () => pane.showStart(),
+      end: () => pane.showEnd(),
+      follow: () => pane.showEnd(),
+      earlier: () => pane.extend("before"),
+      later: () => pane.extend("after"),
+      wrap: () => pane.change(() => localStorage.setItem("log-wrap", this.#toggle("wrap"))),
+      expand: () => pane.change(() => this.#toggle("expand")),
+    };
+    actions[action]?.();
+    // These buttons vanish once pressed, and the keys should go on working.
+    if (["close", "follow", "more"].includes(action)) this.#parts.scroller.focus();
+  }
+
+  #toggle(name) {
+    return (this.#parts[name].ariaPressed = this.#parts[name].ariaPressed !== "true");
+  }
+
+  #closeSearch() {
+    this.#parts.query.value = "";
+    this.#search.close();
+  }
+
+  #press(event) {
+    const { query, expand } = this.#parts;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Escape") {
+      if (this.#search.isOpen || event.target === query) this.#do("close");
+      else if (expand.ariaPressed === "true") this.#do("expand");
+    } else if (event.target !== query && Object.hasOwn(KEYS, event.key)) {
+      event.preventDefault();
+      this.#do(KEYS[event.key]);
+    }
+  }
+
+  /** A click on a line's number puts a link to it in the address bar. */
+  #linkToRow({ target, offsetX }) {
+    const row = this.#pane.excerpt.rows.find(({ element }) => element === target);
+    if (!row || offsetX > parseFloat(getComputedStyle(target).paddingLeft)) return;
+    history.replaceState(history.state, "", `#${this.dataset.stream}-${row.start}`);
+    this.#pane.mark(row.start);
+  }
+
+  #followLink() {
+    const [, stream, offset] = location.hash.match(/^#(\w+)-(\d{1,15})$/) ?? [];
+    if (stream !== this.dataset.stream) return;
+    this.#pane.reveal(Number(offset)).then(() => this.scrollIntoView({ block: "nearest" }));
   }
 }

@@ -104,7 +104,7 @@ def test_trying_it_on_this_machine(fresh, open_page, look):
 
     expect(page.locator("#state")).to_have_text("Failed")
     expect(page.locator("#stdout")).to_have_text("3/3\ndone <b>\n")
-    expect(page.locator("#stdout .ansi-green-fg")).to_have_css("font-weight", "700")
+    expect(page.locator("#stdout span")).to_have_css("font-weight", "700")
     expect(page.locator("#stderr")).to_have_text("oh")
     look(page, "job-failed")
 

@@ -7,6 +7,9 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.accounts.access import Caller
 from app.jobs.output import Changed, Ended, JobOutput, Stream, TaskView, Written, view_task
+from app.logs.following import Place
+from app.logs.searching import Hits, Search
+from app.logs.text import Decoder, Text
 from app.web.forms import LARGEST_ID, Id, Offset
 from app.web.services import Db
 
@@ -38,16 +41,30 @@ async def follow_log(
     last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
     """`log` events with the text as it is written, `state` events, and at last `end`."""
-    start = offset if last_event_id is None else last_event_id
-    state = None
-    async with aclosing(output.watch(caller, view, {stream: start})) as events:
+    place = Place(offset if last_event_id is None else last_event_id)
+    state, decoder = None, Decoder()
+    async with aclosing(output.watch(caller, view, {stream: place})) as events:
         async for event in events:
             match event:
-                case Written(piece=piece):
-                    yield ServerSentEvent(event="log", id=str(piece.end), data=vars(piece))
+                case Written(piece=piece) if text := decoder.decode(piece):
+                    yield _log_event(text)
                 case Changed(job=job) if job.state != state:
                     state = job.state
                     yield ServerSentEvent(event="state", data={"state": state})
                 case Ended(problem=problem):
+                    if text := decoder.finish():
+                        yield _log_event(text)
                     yield ServerSentEvent(event="end", data={"state": state, "problem": problem})
                     return
+
+
+def _log_event(text: Text) -> ServerSentEvent:
+    return ServerSentEvent(event="log", id=str(text.end), data=vars(text))
+
+
+@router.get("/{job_id}/log/search")
+async def search_log(
+    view: Task, output: JobOutput, search: Annotated[Search, Depends()], stream: Stream = "stdout"
+) -> Hits:
+    """The lines that hold `q`, or without it those that look like errors."""
+    return await search.run(await output.open(view, stream))

@@ -1,20 +1,26 @@
 """A job page's logs."""
 
+from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.accounts.access import Viewer
+from app.jobs.models import NO_TASK
 from app.jobs.output import Changed, Ended, JobOutput, Stream, TaskView, Written, view_task
+from app.logs import reading
+from app.logs.files import LogFile
+from app.logs.following import Piece, Place
+from app.logs.searching import Hits, Search, line_at
 from app.web.changes import changed_event
 from app.web.forms import Id, Offset
 from app.web.services import Db
 
-# A page opens at the end of a long log, and skips ahead when one outruns it.
-MOST_BEHIND = 512 * 1024
+# A `Place` as the page hands it back: the offset, and perhaps the checksum.
+Resume = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(-[0-9]{1,10})?$")]
 
 router = APIRouter()
 
@@ -26,12 +32,37 @@ async def _task(viewer: Viewer, db: Db, job_id: Id, task: int | None = None) -> 
 Task = Annotated[TaskView, Depends(_task)]
 
 
+async def _log(view: Task, output: JobOutput, stream: Stream = "stdout") -> LogFile:
+    return await output.open(view, stream)
+
+
+Log = Annotated[LogFile, Depends(_log)]
+
+
 @router.get("/jobs/{job_id}/log")
 async def download_log(view: Task, output: JobOutput, stream: Stream = "stdout") -> Response:
     response = await output.download(view, stream, 0)
-    name = f"job-{view.own.job.id}-{stream}.log"
+    task = "" if view.task == NO_TASK else f"-task-{view.task}"
+    name = f"job-{view.own.job.id}{task}-{stream}.log"
     response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
+
+
+@router.get("/jobs/{job_id}/log/part")
+async def part(log: Log, side: reading.Side, offset: Offset = 0) -> dict[str, object]:
+    chunk = await reading.part(log, side, offset)
+    data = b64encode(chunk.data).decode()
+    return {"start": chunk.offset, "data": data, "first": log.first, "size": chunk.size}
+
+
+@router.get("/jobs/{job_id}/log/line")
+async def line(log: Log, offset: Offset = 0) -> dict[str, int | None]:
+    return {"line": await line_at(log, offset)}
+
+
+@router.get("/jobs/{job_id}/log/search")
+async def search_log(log: Log, search: Annotated[Search, Depends()]) -> Hits:
+    return await search.run(log)
 
 
 @router.get("/jobs/{job_id}/events", response_class=EventSourceResponse)
@@ -40,19 +71,30 @@ async def events(
     view: Task,
     output: JobOutput,
     seen: int = 0,
-    stdout: Offset = 0,
-    stderr: Offset = 0,
+    stdout: Resume = None,
+    stderr: Resume = None,
 ) -> AsyncIterator[ServerSentEvent]:
-    """The page's one stream: when to fetch itself again, and both logs from the given offsets."""
-    offsets: dict[Stream, int] = {"stdout": stdout}
-    if view.own.job.stderr != view.own.job.stdout:
-        offsets["stderr"] = stderr
-    async with aclosing(output.watch(viewer, view, offsets, MOST_BEHIND)) as happenings:
+    """The page's one stream: when to fetch itself again, and its logs from where they left off."""
+    resumed = {"stdout": stdout, "stderr": stderr}
+    places = {stream: _place(resumed[stream]) for stream in view.streams}
+    async with aclosing(output.watch(viewer, view, places, skim=True)) as happenings:
         async for event in happenings:
             match event:
                 case Written(stream, piece):
-                    yield ServerSentEvent(event="log", data={"stream": stream, **vars(piece)})
+                    yield _log_event(stream, piece)
                 case Changed(version) if version != seen:
                     yield changed_event(version)
                 case Ended():
                     yield ServerSentEvent(event="end", data=vars(event))
+
+
+def _place(resume: str | None) -> Place | None:
+    return Place(*map(int, resume.split("-"))) if resume else None
+
+
+def _log_event(stream: Stream, piece: Piece) -> ServerSentEvent:
+    # Bytes, not text: the page has to know the offset of every line, whatever the log holds.
+    data = b64encode(piece.data).decode()
+    resume = "-".join(str(number) for number in vars(piece.resume).values() if number is not None)
+    details = vars(piece) | {"stream": stream, "data": data, "resume": resume}
+    return ServerSentEvent(event="log", data=details)
