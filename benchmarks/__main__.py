@@ -4,12 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import composing, submitting, watching
+from benchmarks import composing, logs, submitting, watching
 from benchmarks.timing import HEADING, table_row
 from tests.support.portal import PortalProcess
 from tests.support.slurm import RealCluster
 
-PARTS = {"composing": composing, "submitting": submitting, "watching": watching}
+PARTS = {"composing": composing, "submitting": submitting, "watching": watching, "logs": logs}
 
 slurm = RealCluster.find() or sys.exit("The benchmark needs the test cluster: sudo make cluster")
 print(HEADING)

@@ -29,7 +29,8 @@ from app.web.services import service
 
 Stream = Literal["stdout", "stderr"]
 
-# How long a cluster may take to answer before the kept end of a log is shown instead.
+# How long a page waits for the cluster before it shows the kept end of a log instead. Downloads
+# and programs wait for the whole file, since a first login may just be slow.
 PATIENCE = 3.0
 
 _UNKNOWN_PATH = "The scheduler does not say where this job's log is."
@@ -115,9 +116,9 @@ class Output:
             return None
         return self._profiles.scheduler(view.own.seat.cluster).log_path(pattern, owner)
 
-    async def open(self, view: TaskView, stream: Stream) -> LogFile:
+    async def open(self, view: TaskView, stream: Stream, patience: float | None = None) -> LogFile:
         """The log's file, or its kept end if the file cannot be had."""
-        return await self._remnant(view, stream) or await self._file(view, stream)
+        return await self._remnant(view, stream, patience) or await self._file(view, stream)
 
     async def download(self, view: TaskView, stream: Stream, offset: int) -> Response:
         """The log from `offset` to its present end. It is empty until the job has started."""
@@ -201,7 +202,7 @@ class Output:
         finished: asyncio.Event,
         skim: bool,
     ) -> AsyncIterator[Piece]:
-        if remnant := await self._remnant(view, stream):
+        if remnant := await self._remnant(view, stream, PATIENCE if skim else None):
             yield await rest_of(remnant, place)
             raise Unavailable(remnant.reason)
         if not view.pattern(stream):
@@ -216,7 +217,9 @@ class Output:
             raise NotFound("There is no such log." if view.pattern(stream) else _UNKNOWN_PATH)
         return RemoteFile(await self._links.of(view.own.connection()).worker(), path)
 
-    async def _remnant(self, view: TaskView, stream: Stream) -> Remnant | None:
+    async def _remnant(
+        self, view: TaskView, stream: Stream, patience: float | None
+    ) -> Remnant | None:
         """The kept end of a finished log, unless the cluster still has that very log."""
         if not view.is_over or not view.run:
             return None
@@ -225,7 +228,7 @@ class Output:
             return None
         ending = kept.between(kept.end - OVERLAP, kept.end)
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(patience):
                 file = await self._file(view, stream)
                 if (await file.read(ending.offset, len(ending.data))).data == ending.data:
                     return None
@@ -233,7 +236,7 @@ class Output:
         except RemoteFileMissing:
             cause = "The file is no longer on the cluster."
         except TimeoutError:
-            cause = "The cluster is not answering."
+            cause = "The cluster is slow to answer."
         except BatchdeckError as error:
             cause = error.message
         extent = f"last {tails.KEPT // 1024} kB" if kept.offset else "copy"

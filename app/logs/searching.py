@@ -28,8 +28,8 @@ NUMBERED_UP_TO = 256 * 2**20
 # word that all its matches hold and that is far quicker to look for.
 _ERRORS = {
     "traceback": r"Traceback \(most recent call last\)",
-    "error": r"\bERROR\b|(?:\wError|^Error|(?:^|: )error):(?! *\d+(?:\.\d|%))|\wError$",
-    "exception": r"Exception(?::|$| in thread)",
+    "error": r"\bERROR\b|(?:\b\w+Error|^Error|(?:^|: )error):(?! *\d+(?:\.\d|%))|\b\w+Error$",
+    "exception": r"\b\w*Exception(?::|$| in thread)",
     "fatal": r"\bFATAL\b|\b[Ff]atal(?: error)?:",
     "critical": r"\bCRITICAL\b",
     "command not found": r"command not found",
@@ -94,7 +94,10 @@ class Search:
         # Case counts only if a capital letter was typed, as with `less -i`.
         letters = re.sub(r"\\.|\(\?P", "", self.q) if self.regex else self.q
         flags = "(?i)" if letters == letters.lower() else ""
-        return (flags + self.q, []) if self.regex else (flags + re.escape(self.q), [self.q.lower()])
+        if not self.regex:
+            return flags + re.escape(self.q), [self.q.lower()]
+        # A leading ".*" would be tried from every character of a line, to the same end.
+        return flags + ("^" if self.q.startswith(".*") else "") + self.q, []
 
 
 async def line_at(file: LogFile, offset: int) -> int | None:

@@ -4,7 +4,8 @@ import { Excerpt } from "./log-excerpt.js";
 
 // Parts of a log can add no rows. After this many in a row, the reader has to ask for more.
 const MOST_PARTS_UNASKED = 8;
-const SETTLING_TIME = 400;
+// In a flood each piece is about to be replaced, so nothing is fetched for it until this has passed.
+const FLOOD_PAUSE = 1000;
 
 /** Fires "change" after anything that its state or its rows may have changed with. */
 export class Pane extends EventTarget {
@@ -15,7 +16,7 @@ export class Pane extends EventTarget {
   #size = 0;
   #loading = null;
   #partsLeft = MOST_PARTS_UNASKED;
-  #settling;
+  #flood = null; // A timer, while pieces keep skipping ahead.
   #numbersAskedAt = null; // Counted in the excerpt's restarts.
   #marked = null;
   following = true;
@@ -68,8 +69,7 @@ export class Pane extends EventTarget {
       this.change(() => excerpt.append(news, excerpt.end, { holdStart: !this.following }));
     } else if (!wasOpen || (skipped && this.following)) {
       this.#restart(start, bytes);
-      // In a flood, this piece is about to be replaced: nothing is worth fetching for it.
-      if (wasOpen) return;
+      if (wasOpen) this.#waitOutFlood();
     }
     this.#settle();
   }
@@ -156,8 +156,14 @@ export class Pane extends EventTarget {
       this.excerpt.restart(start);
       this.excerpt.append(bytes, start);
     });
-    clearTimeout(this.#settling);
-    this.#settling = setTimeout(() => this.#settle(), SETTLING_TIME);
+  }
+
+  #waitOutFlood() {
+    clearTimeout(this.#flood);
+    this.#flood = setTimeout(() => {
+      this.#flood = null;
+      this.#settle();
+    }, FLOOD_PAUSE);
   }
 
   /** Changes the rows, while the view stays on the end or on the row that is being read. */
@@ -202,11 +208,11 @@ export class Pane extends EventTarget {
   /** Fetches what is missing around the view. */
   #settle() {
     this.dispatchEvent(new Event("change"));
-    if (this.#loading || this.problem) return;
+    if (this.#loading || this.problem || (this.#flood && this.following)) return;
     const near = 2 * this.#scroller.clientHeight;
     const side =
       (this.hasLater && this.#below < near && "after") ||
-      (this.hasEarlier && this.#scroller.scrollTop < near && "before");
+      (this.hasEarlier && this.#scroller.scrollTop <= near && "before");
     if (side && this.#partsLeft-- > 0) this.extend(side);
     else this.#askForNumbers();
   }

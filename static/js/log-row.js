@@ -11,7 +11,8 @@ function decode(bytes, moreMayCome = false) {
     const array = Uint8Array.from(bytes, (byte) => byte.charCodeAt(0));
     bytes = new TextDecoder().decode(array, { stream: moreMayCome });
   }
-  return bytes.replace(CONTROLS, (control) => String.fromCharCode(0x2400 + control.charCodeAt(0)));
+  // Control characters are spelt as `less` does, from ^@ on.
+  return bytes.replace(CONTROLS, (control) => `^${String.fromCharCode(64 + control.charCodeAt(0))}`);
 }
 
 function link(href, textContent) {

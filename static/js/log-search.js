@@ -112,6 +112,8 @@ export class Search {
         Object.assign(run, { hits: run.hits.concat(found), next: reply.next, size: reply.size });
         this.#parts.hits.append(...found.map(listed));
       }
+      const widest = Math.max(0, ...run.hits.map((hit) => hit.line));
+      this.#parts.hits.style.setProperty("--digits", String(widest).length);
     } catch (error) {
       run.problem = error.message;
     }

@@ -71,7 +71,7 @@ export class LogView extends HTMLElement {
     const pane = this.#pane;
     const { rows, earlier, later, follow, problem } = this.#parts;
     const digits = pane.excerpt.rows.at(-1)?.element.dataset.number?.length;
-    if (digits) this.#parts.body.style.setProperty("--digits", digits);
+    if (digits) rows.style.setProperty("--digits", digits);
     rows.ariaBusy = !pane.isOpen;
     earlier.hidden = !pane.hasEarlier;
     later.hidden = !pane.hasLater;

@@ -68,7 +68,7 @@ def test_it_shows_what_a_terminal_would(puppet, page, look):
     expect(rows(page).last).to_have_text("2/3")
     puppet.write(b"\r3/3\ndone\r\n50% \xe2\x96[rank1] hello\n\x00\xff\n")
     expect(rows(page)).to_have_count(22)
-    last = ["3/3\n", "done\n", "50% \ufffd[rank1] hello\n", "␀\ufffd\n"]
+    last = ["3/3\n", "done\n", "50% \ufffd[rank1] hello\n", "^@\ufffd\n"]
     assert rows(page).all_text_contents()[-4:] == last
     copied = "rows => (getSelection().selectAllChildren(rows), String(getSelection()))"
     assert "".join(last[:3]) in page.locator("#stdout").evaluate(copied)
@@ -122,7 +122,7 @@ def test_it_opens_at_the_end_follows_and_scrolls_through_all_the_rest(puppet, pa
     assert len(shown_numbers(page)) <= 2500
 
 
-def test_searching_the_whole_file_and_linking_to_a_line(puppet, page, look):
+def test_searching_the_whole_file_and_linking_to_a_line(puppet, page):
     puppet.write(numbered(20_000) + TRACEBACK + numbered(30_000, start=20_004))
     page.goto(puppet.url)
     marked, status = page.locator("#stdout .marked"), page.locator("#stdout-card .log-results")
@@ -137,7 +137,6 @@ def test_searching_the_whole_file_and_linking_to_a_line(puppet, page, look):
     page.keyboard.press("Enter")
     expect(marked).to_have_text("line 200 of the log")
     page.wait_for_function("() => CSS.highlights.get('log-match').size")
-    look(page, "log-expanded")
     page.keyboard.press("Shift+Enter")
     page.keyboard.press("Shift+Enter")
     expect(marked).to_have_text("line 50000 of the log")
@@ -172,7 +171,7 @@ def test_lines_of_50_megabytes(puppet, page):
     assert len(page.locator("#stdout").text_content()) < 300_000
 
 
-def test_it_says_why_there_is_no_file_to_show(puppet, portal, page, look):
+def test_it_says_why_there_is_no_file_to_show(puppet, portal, page):
     page.goto(puppet.url)
     expect(page.locator("#stdout-card").get_by_text("Nothing written yet.")).to_be_visible()
 
@@ -182,7 +181,6 @@ def test_it_says_why_there_is_no_file_to_show(puppet, portal, page, look):
     page.reload()
     expect(page.get_by_text("no longer on the cluster. This is the last 256 kB")).to_be_visible()
     expect(line(page, 20_000)).to_be_attached()
-    look(page, "log-kept")
     log(page).press("g")
     expect(line(page, 8100)).to_be_attached()
 

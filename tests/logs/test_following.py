@@ -3,7 +3,9 @@ from contextlib import ExitStack, contextmanager
 
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlmodel import update
 
+from app.jobs.models import Job
 from app.jobs.output import Output
 from app.logs.following import Piece, Place
 from app.logs.reading import TAIL
@@ -91,6 +93,20 @@ def test_a_log_is_followed_from_before_it_exists(puppet):
         assert next(pieces)["data"] == b""
         puppet.write("here\n")
         assert next(pieces)["data"] == b"here\n"
+
+
+def test_a_stream_closes_when_the_log_moves_so_that_its_client_comes_back(portal, puppet):
+    puppet.write("on one node\n")
+    puppet.write("on another node\n", suffix=".moved")
+    with page_stream(puppet) as pieces:
+        resume = next(pieces)["resume"]
+        with portal.db.writing() as session:
+            session.exec(update(Job).values(stdout=str(puppet.log.with_suffix(".moved"))))
+        puppet.release()
+        assert list(pieces) == []
+
+    with page_stream(puppet, stdout=resume) as pieces:
+        assert [next(pieces)["data"] for _ in range(2)] == [b"", b"on another node\n"]
 
 
 def test_viewers_share_one_request_and_a_stalled_one_holds_up_nobody(on_box, portal, puppet):

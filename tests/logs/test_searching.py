@@ -68,6 +68,7 @@ def test_a_search_finds_lines_as_they_are_shown(on_box, puppet):
     assert found("loss") == [*lines, (30_003, "xxxxxx", "loss", "yyyy")]
     assert found("Loss") == lines[:1]
     assert found(r"^loss(?= \d$)", regex=True) == lines[1:]
+    assert [line for line, *_ in found(".*ss 0", regex=True)] == [30_001]
     assert len(found("(a+")) == 1
     assert "not a regular expression" in search(on_box, puppet, q="(a+", regex=True).text
     assert "takes too long" in search(on_box, puppet, q="(x+)+z", regex=True).text

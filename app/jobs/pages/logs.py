@@ -10,7 +10,16 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.accounts.access import Viewer
 from app.jobs.models import NO_TASK
-from app.jobs.output import Changed, Ended, JobOutput, Stream, TaskView, Written, view_task
+from app.jobs.output import (
+    PATIENCE,
+    Changed,
+    Ended,
+    JobOutput,
+    Stream,
+    TaskView,
+    Written,
+    view_task,
+)
 from app.logs import reading
 from app.logs.files import LogFile
 from app.logs.following import Piece, Place
@@ -33,7 +42,7 @@ Task = Annotated[TaskView, Depends(_task)]
 
 
 async def _log(view: Task, output: JobOutput, stream: Stream = "stdout") -> LogFile:
-    return await output.open(view, stream)
+    return await output.open(view, stream, PATIENCE)
 
 
 Log = Annotated[LogFile, Depends(_log)]
@@ -43,7 +52,8 @@ Log = Annotated[LogFile, Depends(_log)]
 async def download_log(view: Task, output: JobOutput, stream: Stream = "stdout") -> Response:
     response = await output.download(view, stream, 0)
     task = "" if view.task == NO_TASK else f"-task-{view.task}"
-    name = f"job-{view.own.job.id}{task}-{stream}.log"
+    extent = "-end-only" if int(response.headers.get("Log-Offset", 0)) else ""
+    name = f"job-{view.own.job.id}{task}-{stream}{extent}.log"
     response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
 
