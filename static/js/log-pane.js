@@ -61,7 +61,9 @@ export class Pane extends EventTarget {
     this.isOpen = true;
     this.#size = truncated ? 0 : Math.max(this.#size, end);
     if (truncated) {
-      this.#marked = null;
+      this.#stopLoading();
+      this.#marked = this.problem = null;
+      this.#first = 0;
       this.following = true;
       this.#restart(0, "");
     } else if (wasOpen && start <= excerpt.end) {

@@ -43,6 +43,7 @@ export class LogView extends HTMLElement {
   receive(piece) {
     if (piece.truncated) {
       this.#parts.restarted.hidden = false;
+      this.#parts.remark.textContent = "";
       this.#search.close();
     }
     this.#pane.receive(piece);
