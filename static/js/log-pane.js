@@ -4,7 +4,7 @@ import { Excerpt } from "./log-excerpt.js";
 
 // Parts of a log can add no rows. After this many in a row, the reader has to ask for more.
 const MOST_PARTS_UNASKED = 8;
-// In a flood each piece is about to be replaced, so nothing is fetched for it until this has passed.
+// In a flood each piece is about to be replaced, so nothing is fetched for it this soon.
 const FLOOD_PAUSE = 1000;
 
 /** Fires "change" after anything that its state or its rows may have changed with. */

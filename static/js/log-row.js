@@ -12,7 +12,7 @@ function decode(bytes, moreMayCome = false) {
     bytes = new TextDecoder().decode(array, { stream: moreMayCome });
   }
   // Control characters are spelt as `less` does, from ^@ on.
-  return bytes.replace(CONTROLS, (control) => `^${String.fromCharCode(64 + control.charCodeAt(0))}`);
+  return bytes.replace(CONTROLS, (code) => `^${String.fromCharCode(64 + code.charCodeAt(0))}`);
 }
 
 function link(href, textContent) {

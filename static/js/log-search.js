@@ -107,7 +107,8 @@ export class Search {
     try {
       for (let found = []; !found.length && run.next !== null; ) {
         this.#report();
-        const reply = await this.#ask("search", { ...run.query, offset: run.next }, run.stop.signal);
+        const query = { ...run.query, offset: run.next };
+        const reply = await this.#ask("search", query, run.stop.signal);
         found = reply.items;
         Object.assign(run, { hits: run.hits.concat(found), next: reply.next, size: reply.size });
         this.#parts.hits.append(...found.map(listed));

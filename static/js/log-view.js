@@ -25,15 +25,17 @@ export class LogView extends HTMLElement {
 
   connectedCallback() {
     if (this.#parts) return;
-    const named = [...this.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]);
-    const parts = (this.#parts = Object.fromEntries(named));
+    const parts = (this.#parts = {});
+    for (const part of this.querySelectorAll("[data-part]")) parts[part.dataset.part] = part;
     const ask = this.#ask.bind(this);
     this.#pane = new Pane(parts.scroller, parts.rows, ask);
     this.#search = new Search(parts, this.#pane, ask);
     parts.wrap.ariaPressed = localStorage.getItem("log-wrap") ?? "true";
 
     this.#pane.addEventListener("change", () => this.#show());
-    this.addEventListener("click", ({ target }) => this.#do(target.closest("button")?.dataset.part));
+    this.addEventListener("click", ({ target }) => {
+      this.#do(target.closest("button")?.dataset.part);
+    });
     this.addEventListener("keydown", (event) => this.#press(event));
     parts.rows.addEventListener("click", (event) => this.#linkToRow(event));
     addEventListener("hashchange", () => this.#followLink());
