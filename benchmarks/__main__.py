@@ -1,17 +1,22 @@
 """python -m benchmarks [PART...] prints a Markdown table."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import composing, logs, submitting, watching
+from benchmarks import composing, listing, logs, submitting, tracking, watching
 from benchmarks.timing import HEADING, table_row
 from tests.support.portal import PortalProcess
 from tests.support.slurm import RealCluster
 
-PARTS = {"composing": composing, "submitting": submitting, "watching": watching, "logs": logs}
+PARTS = {
+    part.__name__.removeprefix("benchmarks."): part
+    for part in (composing, submitting, watching, tracking, listing, logs)
+}
 
 slurm = RealCluster.find() or sys.exit("The benchmark needs the test cluster: sudo make cluster")
+os.environ["BATCHDECK_HISTORY_DAYS"] = "0"  # The cluster's past differs from run to run.
 print(HEADING)
 for name in sys.argv[1:] or PARTS:
     with tempfile.TemporaryDirectory() as folder, PortalProcess(Path(folder)) as portal:

@@ -23,6 +23,9 @@ def timed(action, times):
 
 
 def table_row(figure):
+    """A figure that is not a time is a sentence."""
+    if isinstance(figure, str):
+        return f"| {figure} |{' |' * 5}"
     median = statistics.median(figure.seconds)
     p95 = statistics.quantiles(figure.seconds, n=20, method="inclusive")[-1]
     cells = [figure.work, f"{median * 1000:.1f}", f"{p95 * 1000:.1f}", figure.baseline, "", ""]

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import traceback
 import uuid
 from collections import Counter
 
@@ -71,7 +72,7 @@ def portal(tmp_path, home, caplog):
     with Portal(tmp_path / "data") as portal:
         yield portal
         failures = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
-    assert not [repr(record.exc_info[1]) for record in failures if record.exc_info]
+    assert not [traceback.format_exception(r.exc_info[1])[-3:] for r in failures if r.exc_info]
 
 
 @pytest.fixture

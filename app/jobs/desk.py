@@ -83,6 +83,8 @@ class Desk:
         self, person: Person, job_id: int, tasks: Sequence[int], *, at_once: bool = False
     ) -> None:
         own = await self._db.read(records.own_job, person, job_id)
+        if not tasks:
+            raise Invalid("Tick the tasks to cancel.", field="tasks")
         if strangers := set(tasks) - set(parse_tasks(own.job.array)):
             raise Invalid(f"This job has no task {min(strangers)}.", field="tasks")
         ended = await self._db.read(_tasks_in, own.job, lambda state: state.final)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from sqlmodel import Session, col, select, update
 
-from app.jobs.models import Job, Run
-from app.jobs.output import Output, Stream, TaskView
+from app.jobs.models import NO_TASK, Job, Run
+from app.jobs.output import Output, TaskView
 from app.jobs.records import OwnJob
 from app.logs.searching import last_matches
 from app.remote.client import Worker
@@ -16,13 +16,12 @@ async def read(
 ) -> dict[int, str]:
     """By run. Python's logging writes to stderr, so that is searched where stdout has no match."""
     found: dict[int, str] = {}
-    streams: list[Stream] = ["stdout"] if own.job.stdout == own.job.stderr else ["stdout", "stderr"]
-    for stream in streams:
+    views = {r.id: TaskView(own, r.task, r) for r in runs if r.started_at and not r.superseded}
+    for stream in TaskView(own, NO_TASK, None).streams:
         paths = {
-            run.id: path
-            for run in runs
-            if run.started_at and not run.superseded and run.id not in found
-            if (path := output.path(TaskView(own, run.task, run), stream))
+            run_id: path
+            for run_id, view in views.items()
+            if run_id not in found and (path := output.path(view, stream))
         }
         matches = await last_matches(worker, list(paths.values()), pattern)
         found |= {run_id: match for run_id, match in zip(paths, matches, strict=True) if match}

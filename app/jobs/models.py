@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import JSON, Column, ColumnElement, Index, UniqueConstraint
@@ -8,6 +8,7 @@ from app.clusters.models import Connection
 from app.db import Row, now
 from app.schedulers.reports import FAILED_STATES, State
 
+RECENT = timedelta(days=7)  # For how long a failure needs attention.
 NO_TASK = -1  # The task number of a job that is not an array. NULL would escape uniqueness.
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
 from sqlmodel import Session, col, or_, select
 
@@ -11,11 +10,10 @@ from app.clusters.models import Cluster
 from app.clusters.profiles import Profiles
 from app.db import now
 from app.jobs import history, records
-from app.jobs.models import Job
+from app.jobs.models import RECENT, Job
 from app.schedulers.reports import FAILED_STATES, FINAL_STATES, State
 
 SHOWN = 8
-REMEMBERED = timedelta(days=7)
 
 _WAITING = (State.SUBMITTING, State.PENDING, State.HELD)
 
@@ -42,14 +40,14 @@ def overview(session: Session, profiles: Profiles, person: Person) -> Overview:
         waits = job.state in _WAITING
         why = scheduler.explain(job.reason) if waits and job.reason else ""
         is_stuck = waits and bool(job.reason) and scheduler.never_starts(job.reason or "")
-        if not job.dismissed and (trouble := why if is_stuck else _trouble(job)):
+        if not job.dismissed and (trouble := why if is_stuck else _trouble(job)) is not None:
             found.attention.append(Entry(job, cluster.name, trouble))
         if waits:
             found.waiting.append(Entry(job, cluster.name, why))
         elif job.state in (State.RUNNING, State.SUSPENDED):
             found.running.append(Entry(job, cluster.name))
 
-    troubled = {entry.job.id for entry in found.attention[:SHOWN]}
+    troubled = {entry.job.id for entry in found.attention}
     ended, _ = history.list_jobs(
         session, person, history.Filter(states=FINAL_STATES), None, 2 * SHOWN
     )
@@ -69,7 +67,7 @@ def _of_interest(session: Session, person: Person) -> list[tuple[Job, Cluster]]:
         col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
         (col(Job.state) == State.COMPLETED) & col(Job.diagnosis).is_not(None),
     )
-    lately = own.where(col(Job.ended_at) > now() - REMEMBERED, ~col(Job.dismissed), went_wrong)
+    lately = own.where(col(Job.ended_at) > now() - RECENT, ~col(Job.dismissed), went_wrong)
     rows = [
         *session.exec(active),
         *session.exec(lately.order_by(col(Job.ended_at).desc()).limit(200)),
@@ -77,16 +75,16 @@ def _of_interest(session: Session, person: Person) -> list[tuple[Job, Cluster]]:
     return sorted(rows, key=lambda row: row[0].ended_at or row[0].created_at, reverse=True)
 
 
-def _trouble(job: Job) -> str:
+def _trouble(job: Job) -> str | None:
+    """None if there is none, and empty if the job's state says it all."""
     if job.idle_gpus:
-        return (
-            f"{job.idle_gpus} of its GPUs {'has' if job.idle_gpus == 1 else 'have'} long been idle."
-        )
+        verb = "has" if job.idle_gpus == 1 else "have"
+        return f"{job.idle_gpus} of its GPUs {verb} long been idle."
     if job.state is State.UNKNOWN or not job.scheduler_id:
-        return job.reason or ""
-    cause = f"{job.diagnosis['title']}." if job.diagnosis else ""
+        return job.reason
+    cause = f"{job.diagnosis['title']}." if job.diagnosis else None
     if job.array and job.failed_tasks:
-        return f"{job.failed_tasks} of {sum(job.tasks.values())} tasks failed. {cause}".strip()
+        return f"{job.failed_tasks} of {sum(job.tasks.values())} tasks failed. {cause or ''}"
     if job.state in FAILED_STATES:
-        return cause or ("It failed." if not job.exit_code else f"Exit code {job.exit_code}.")
-    return cause if job.state is State.COMPLETED else ""
+        return cause or (f"Exit code {job.exit_code}." if job.exit_code else "")
+    return cause if job.state is State.COMPLETED else None

@@ -49,9 +49,7 @@ LINES = {
     "node_failure": [f"{SLURMSTEPD} DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***"],
     "requeued": [f"{SLURMSTEPD} DUE TO JOB REQUEUE ***"],
     "cancelled": [f"{SLURMSTEPD} ***", f"{SLURMSTEPD} DUE to SIGNAL Terminated ***"],
-    "would_not_die": [
-        "STEPD TERMINATED ON eu-g1 AT 2027 DUE TO JOB NOT ENDING WITH SIGNALS ***"
-    ],
+    "would_not_die": ["STEPD TERMINATED ON eu-g1 AT 2027 DUE TO JOB NOT ENDING WITH SIGNALS ***"],
     "gpu_memory": [
         "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
         "RuntimeError: CUDA out of memory",
@@ -84,7 +82,7 @@ LINES = {
     "no_module_command": ["/var/spool/job41/slurm_script: line 4: module: command not found"],
     "conda_not_set_up": [
         "CondaError: Run 'conda init' before 'conda activate'",
-        "CommandNotFoundError: Your shell has not been properly configured to use 'conda activate'.",
+        "Your shell has not been properly configured to use 'conda activate'.",
     ],
     "missing_bind": [
         "FATAL:   container creation failed: while mounting: mount source /d doesn't exist"
@@ -110,7 +108,7 @@ LINES = {
     "permission": ["PermissionError: [Errno 13] Permission denied: '/output/results.txt'"],
     "missing_package": ["ModuleNotFoundError: No module named 'torch'"],
     "missing_library": [
-        "./a.out: error: libmpi.so.40: cannot open shared object file: No such file or directory"
+        "a: libmpi.so.40: cannot open shared object file: No such file or directory"
     ],
     "missing_command": [
         "slurm_script: line 9: pyhton: command not found",
@@ -204,6 +202,12 @@ def test_a_module_that_failed_long_before_explains_a_missing_package_and_nothing
     found = diagnosis(before + traceback("ModuleNotFoundError: No module named 'numpy'"))
     assert found.title == "The cluster has no module python/9"
     assert diagnosis(before + traceback("ValueError: nan")).cause == "exception"
+
+
+def test_a_message_that_lmod_wrapped_is_read_across_its_lines():
+    log = "Lmod error: These module(s) exist but\ncannot be loaded as requested\n"
+
+    assert diagnosis(log).cause == "module_needs_parent"
 
 
 def test_a_completed_job_is_flagged_only_if_its_log_ends_in_a_traceback():

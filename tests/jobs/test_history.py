@@ -19,7 +19,7 @@ def jobs(on_box):
     return [on_box.finish(job) for job in started]
 
 
-def test_search_finds_names_commands_notes_and_ids(on_box, jobs):
+def test_search_finds_names_commands_and_notes(on_box, jobs):
     first, second = jobs
     on_box.api.patch(f"/jobs/{second['id']}", json={"note": "draft"})
     on_box.pages.post(f"/jobs/{second['id']}/note", data={"note": "For the rebuttal"})
@@ -27,7 +27,6 @@ def test_search_finds_names_commands_notes_and_ids(on_box, jobs):
         "zurich SWE": [first],
         "--lr=0.001 resnet": [first],
         "rebut": [second],
-        second["scheduler_id"]: [second],
         "echo": [second, first],
         **{nothing: [] for nothing in ("draft", "lr=0.002", "touch", '" OR *', "NEAR(a", "\0")},
     }

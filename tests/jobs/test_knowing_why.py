@@ -155,7 +155,7 @@ def test_a_requeued_job_shows_both_attempts(on_slurm, slurm, brisk):
     [
         ("sbatch -t 7 --mem=50M run.sh word", "file word\n"),
         ("sbatch -t 7 --mem=50M --wrap 'echo wrapped'", "wrapped\n"),
-        ("sbatch -t 7 --mem=50M -o %x.%j < run.sh", "file\n"),
+        ("sbatch -t 7 --mem=50M -o out.%j < run.sh", "file\n"),
     ],
 )
 def test_a_job_from_a_shell_appears_with_its_log_and_runs_again(

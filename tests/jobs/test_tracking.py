@@ -213,3 +213,10 @@ def test_200_waiting_jobs_and_20_busy_tabs_cost_one_command_an_interval(alice, s
         time.sleep(0.1)
 
     assert 0 < commands() - before <= (time.monotonic() - began) / interval + 1
+
+
+def test_a_failure_from_before_connecting_is_diagnosed_but_not_announced(alice, with_history):
+    with_history(finished(3, ago(3600), 60, "TIMEOUT"))
+
+    eventually(lambda: "It reached its time limit." in alice.pages.get("/").text)
+    assert alice.api.get("/notifications").json()["items"] == []

@@ -4,6 +4,7 @@ import contextlib
 import re
 import socket
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +55,24 @@ class RealCluster:
         output = (done.stdout + done.stderr).decode(errors="replace")
         assert not check or done.returncode == 0, output
         return output
+
+    @contextlib.contextmanager
+    def kept_connection(self, user):
+        """Gives a function that runs a command over one shared SSH connection."""
+        with tempfile.TemporaryDirectory() as folder:
+            *ssh, _ = self.ssh_command(user)
+            ssh += [
+                "-o",
+                "ControlMaster=auto",
+                "-o",
+                "ControlPersist=60",
+                "-S",
+                f"{folder}/s",
+                user,
+            ]
+            subprocess.run([*ssh, "true"], check=True, stderr=subprocess.DEVNULL)
+            yield lambda command: subprocess.check_output([*ssh, command], text=True)
+            subprocess.run([*ssh, "-O", "exit"], capture_output=True)
 
     def put(self, user, path, text):
         """Write an executable file."""

@@ -25,6 +25,7 @@ class Diagnosis(BaseModel):
     remedy: str
     evidence: list[str] = []  # Lines of the log, of which the last shows the cause.
     stream: str | None = None
+    offset: int | None = None  # Of that line in the stream.
     task: int | None = None
     details: dict[str, str] = {}  # What the signature picked out of that line.
 
@@ -80,8 +81,7 @@ def _hits_near_end(stream: str, lines: Sequence[str]) -> Iterator[_Hit]:
     start = error.start if error else max(len(lines) - NEAR_THE_END, 0)
     for position in reversed(range(start, len(lines))):
         for signature in signatures().values():
-            if (details := signature.read(lines[position])) is not None:
-                yield _Hit(signature, stream, lines, position, details)
+            yield from _hits_at(signature, stream, lines, position)
     if error:
         rank = "echo" if error.is_echo else "symptom"
         generic = signatures()["exception"].model_copy(update={"rank": rank})
@@ -102,9 +102,18 @@ def _earlier_cause(symptom: _Hit, logs: Mapping[str, list[str]]) -> _Hit | None:
 def _anywhere(signature: Signature, logs: Mapping[str, list[str]]) -> _Hit | None:
     for stream, lines in logs.items() if signature.log else ():
         for position in reversed(range(len(lines))):
-            if (details := signature.read(lines[position])) is not None:
-                return _Hit(signature, stream, lines, position, details)
+            for hit in _hits_at(signature, stream, lines, position):
+                return hit
     return None
+
+
+def _hits_at(signature: Signature, stream: str, lines: Sequence[str], at: int) -> Iterator[_Hit]:
+    line = text = lines[at]
+    if signature.wrapped:
+        text = " ".join([line, *(following.strip() for following in lines[at + 1 : at + 2])])
+    if (match := signature.search(text)) and match.start() < len(line):
+        details = {name: found for name, found in match.groupdict().items() if found}
+        yield _Hit(signature, stream, lines, at + (match.end() > len(line)), details)
 
 
 def _with_evidence(signature: Signature, logs: Mapping[str, list[str]]) -> Diagnosis:

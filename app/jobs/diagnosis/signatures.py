@@ -20,6 +20,7 @@ class Signature(Value):
     states: list[State] = []
     scheduler: re.Pattern[str] | None = None
     log: list[re.Pattern[str]] = []
+    wrapped: bool = False
     explains: list[str] = []
     repair: str | None = None
 
@@ -29,12 +30,8 @@ class Signature(Value):
             return bool(said) and (not self.states or run.state in self.states)
         return run.state in self.states
 
-    def read(self, line: str) -> dict[str, str] | None:
-        """What its named groups pick out of the line, or None if it does not match."""
-        for pattern in self.log:
-            if match := pattern.search(line):
-                return {name: text for name, text in match.groupdict().items() if text}
-        return None
+    def search(self, line: str) -> re.Match[str] | None:
+        return next(filter(None, (pattern.search(line) for pattern in self.log)), None)
 
     def words(self, details: Mapping[str, str]) -> tuple[str, str]:
         """The title and the remedy, with `{name|otherwise}` filled in."""

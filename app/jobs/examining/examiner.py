@@ -19,7 +19,7 @@ from app.jobs.examining import announcing, readings, recovering
 from app.jobs.examining.readings import Reading
 from app.jobs.gpu_use import Series
 from app.jobs.models import NO_TASK, GpuTrace, Job, Run
-from app.jobs.output import Output, Stream, TaskView
+from app.jobs.output import Output, TaskView
 from app.jobs.records import OwnJob
 from app.jobs.tracking.pace import Pace
 from app.jobs.tracking.past import QUEUE_FORGETS_AFTER
@@ -153,10 +153,10 @@ class Examiner:
         return reading
 
     def _log_paths(self, own: OwnJob, run: Run) -> dict[str, str]:
-        is_one = own.job.stdout == own.job.stderr
-        streams: list[Stream] = ["stdout"] if is_one else ["stderr", "stdout"]
+        """Errors first, since a cause is likelier there."""
         view = TaskView(own, run.task, run)
-        return {stream: path for stream in streams if (path := self._output.path(view, stream))}
+        paths = {stream: self._output.path(view, stream) for stream in reversed(view.streams)}
+        return {stream: path for stream, path in paths.items() if path}
 
     def _samples_path(self, seat: Seat, job: Job, run: Run) -> str:
         name = job.scheduler_id if run.task == NO_TASK else f"{job.scheduler_id}_{run.task}"

@@ -30,8 +30,12 @@ class Reading:
         texts = {stream: log.data.decode(errors="replace") for stream, log in self.logs.items()}
         here = job.cancel_requested or self.run.task in parse_tasks(job.cancelled_tasks)
         self.diagnosis = diagnose(self.run, texts, cancelled_here=here)
-        if self.diagnosis and self.run.task != NO_TASK:
-            self.diagnosis.task = self.run.task
+        if found := self.diagnosis:
+            found.task = None if self.run.task == NO_TASK else self.run.task
+            log = self.logs.get(found.stream or "")
+            # Colours, or bytes that are not text, can hide the line.
+            if log and (at := log.data.rfind(found.evidence[-1].encode())) >= 0:
+                found.offset = log.offset + log.data.rfind(b"\n", 0, at) + 1
 
 
 async def read_logs(worker: Worker, paths: Mapping[str, str]) -> dict[str, Chunk]:

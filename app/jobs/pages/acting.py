@@ -54,9 +54,7 @@ async def cancel_tasks(
     job_id: Id,
     task: Annotated[list[int] | None, Form()] = None,
 ) -> Response:
-    if not task:
-        raise Invalid("Tick the tasks to cancel.")
-    await desk.cancel_tasks(viewer, job_id, task)
+    await desk.cancel_tasks(viewer, job_id, task or [])
     return back(request, f"/jobs/{job_id}")
 
 

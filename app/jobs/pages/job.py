@@ -13,7 +13,7 @@ from app.jobs import again, records, reruns, tails, tasks
 from app.jobs.diagnosis import lines_of
 from app.jobs.efficiency import Efficiency
 from app.jobs.following import Tracking
-from app.jobs.output import JobOutput, Stream, TaskView
+from app.jobs.output import JobOutput, TaskView
 from app.jobs.pages.logs import Task
 from app.schedulers.reports import FAILED_STATES, State
 from app.web.rendering import render
@@ -45,7 +45,6 @@ class JobPage:
 
     async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
         view, job = self.view, self.view.own.job
-        streams: list[Stream] = ["stdout"] if job.stdout == job.stderr else ["stdout", "stderr"]
         is_chosen = "task" in self.request.query_params or not job.array
         return render(
             self.request,
@@ -59,7 +58,7 @@ class JobPage:
             diagnosis=(view.run and view.run.diagnosis) if is_chosen else job.diagnosis,
             why_it_waits=view.own.why_it_waits(self.sites),
             efficiency=view.run and Efficiency.of(view.run),
-            logs={stream: self.output.path(view, stream) for stream in streams},
+            logs={stream: self.output.path(view, stream) for stream in view.streams},
             table=await self.table() if job.array else None,
             sort=self.sort,
             first_row=(self.page - 1) * tasks.PAGE,

@@ -9,7 +9,7 @@ from sqlmodel import Session
 
 from app.clusters.models import Connection
 from app.db import now
-from app.jobs.models import Run
+from app.jobs.models import RECENT, Run
 from app.jobs.tracking import adopting
 from app.jobs.tracking.marks import Marks
 from app.jobs.tracking.tracked import Index, Tracked, attempt_of, index, load_tracked, waiting_in
@@ -241,8 +241,9 @@ def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None
     elif had_ended:  # Requeued after its end.
         job.ended_at, job.diagnosis, job.cancel_requested = None, None, False
 
-    # What ended before the member connected is examined only when they look at it.
-    if not job.ended_at or job.ended_at > connection.created_at:
+    # Most of what ended before the member connected is examined only when they look at it.
+    reach = RECENT if job.failed_tasks else timedelta(0)
+    if not job.ended_at or job.ended_at >= connection.created_at.replace(microsecond=0) - reach:
         turned = (had_started, had_ended) != (bool(job.started_at), job.state.final)
         has_files = one.trail_grew or any(run.has_files_to_read(job) for run in one.runs)
         job.to_examine |= turned or has_files

@@ -22,7 +22,7 @@ _REASONS = (
         "A job that it depends on ended the wrong way, so it will never start. Cancel it.",
     ),
     ("Dependency", "It waits for another job."),
-    ("BeginTime", "It is set to start later. A requeued job waits about two minutes."),
+    ("BeginTime", "It is set to start later, or has just been requeued."),
     ("JobArrayTaskLimit", "As many of its tasks are running as you allowed at once."),
     ("JobHeldUser", "You have put it on hold."),
     ("JobHeldAdmin", "The cluster's administrators have put it on hold. Only they can release it."),

@@ -1,0 +1,83 @@
+"""How soon a job's start and end show, and what watching a long queue costs the scheduler."""
+
+import random
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.timing import Figure
+from tests.support.portal import server_events
+
+JOBS = 12
+WAITING = 200
+TABS = 20
+MINUTES = 3
+COUNTED = ("squeue", "sacct", "sstat", "scontrol", "sinfo", "sshare", "sacctmgr")
+
+
+def measure(member, slurm):
+    folder = f"/cluster/scratch/alice/{uuid.uuid4()}"
+    for name in COUNTED:
+        slurm.put(
+            "alice",
+            f"{folder}/{name}",
+            f'#!/bin/sh\necho >> {folder}/calls\nexec /usr/bin/{name} "$@"\n',
+        )
+    with slurm.bashrc_starting_with("alice", f"PATH={folder}:$PATH"):
+        member.connect("hpc", "alice", slurm.password("alice"))
+    queue_up = "sbatch -J waiting --begin=now+1day --wrap true"
+    slurm.run("alice", f"for _ in $(seq {WAITING}); do {queue_up}; done")
+    try:
+        with ThreadPoolExecutor(TABS) as pool:
+            closed = threading.Event()
+            tabs = [pool.submit(_keep_tab_open, member, closed) for _ in range(TABS)]
+            yield from _starts_and_ends(member, slurm)
+            time.sleep(10)  # The last job's figures are fetched.
+            slurm.run("alice", f": > {folder}/calls")
+            time.sleep(60 * MINUTES)
+            calls = int(slurm.run("alice", f"wc -l < {folder}/calls"))
+            yield f"{WAITING} waiting jobs and {TABS} open tabs cost {calls / MINUTES:.1f} commands a minute."
+            closed.set()
+            member.run("true")  # Wakes the tabs.
+            for tab in tabs:
+                tab.result()
+    finally:
+        slurm.run("alice", f"scancel -n waiting; rm -r {folder}")
+
+
+def _keep_tab_open(member, closed):
+    """Fetches the overview whenever it is told to, at most as often as a page does."""
+    pages = member.portal.client(cookies=member.pages.cookies)
+    with pages.stream("GET", "/events") as response:
+        for _ in server_events(response):
+            if closed.wait(0.25):
+                return
+            pages.get("/").raise_for_status()
+
+
+def _starts_and_ends(member, slurm):
+    ours, polled = [], []
+    with slurm.kept_connection("alice") as run, ThreadPoolExecutor() as pool:
+        for _ in range(JOBS):
+            job = member.submit(f"date +%s.%N; sleep {random.uniform(3, 5)}; date +%s.%N")
+            polling = pool.submit(_poll, run, job)
+            with member.follow(job) as events:
+                seen = {data["state"]: time.time() for name, data in events if name == "state"}
+            happened = dict(
+                zip(("running", "completed"), map(float, member.log(job).split()), strict=True)
+            )
+            ours += [seen[state] - at for state, at in happened.items()]
+            polled += [polling.result()[state.upper()] - at for state, at in happened.items()]
+    yield Figure("Job start or end to client", ours, "polling each 2 s", polled)
+
+
+def _poll(run, job):
+    seen = {}
+    time.sleep(random.uniform(0, 2))
+    while "COMPLETED" not in seen:
+        seen.setdefault(
+            run(f"squeue -h -t all -o %T -j {job['scheduler_id']}").strip(), time.time()
+        )
+        time.sleep(2)
+    return seen
