@@ -1,6 +1,7 @@
 """The `batchdeck` command."""
 
 import asyncio
+import gc
 import logging
 import socket
 import sys
@@ -65,6 +66,7 @@ def serve(**given: Any) -> None:
             f"Open this link to create the administrator:\n\n  {settings.base_url}{first_run}\n"
         )
 
+    gc.freeze()  # Otherwise each full collection walks all that was imported, for 100 ms or more.
     with suppress(KeyboardInterrupt):
         Server(app).run([listener])
 

@@ -37,7 +37,7 @@ def measure(member, slurm):
             slurm.run("alice", f": > {folder}/calls")
             time.sleep(60 * MINUTES)
             calls = int(slurm.run("alice", f"wc -l < {folder}/calls"))
-            yield f"{WAITING} waiting jobs and {TABS} open tabs cost {calls / MINUTES:.1f} commands a minute."
+            yield f"Commands a minute, {WAITING} waiting jobs, {TABS} tabs: {calls / MINUTES:.1f}"
             closed.set()
             member.run("true")  # Wakes the tabs.
             for tab in tabs:

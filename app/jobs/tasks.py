@@ -1,7 +1,7 @@
 """An array as a table: each task's parameters, state, run time and metric."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +20,17 @@ from app.web.spreadsheets import to_csv
 PAGE = 100
 PARAMETER = "$"  # Sets a parameter's column apart from the others, in a sort order.
 
+# Plain values, since making objects and dates of thousands of runs would take too long.
+_END = func.coalesce(Run.ended_at, case((col(Run.state) == State.RUNNING, "now")))
+_COLUMNS: dict[str, Any] = {
+    "task": Run.task,
+    "state": func.lower(type_coerce(Run.state, String)),
+    "seconds": func.round((func.julianday(_END) - func.julianday(Run.started_at)) * DAY),
+    "exit_code": Run.exit_code,
+    "metric": Run.metric,
+    "cause": func.json_extract(Run.diagnosis, "$.title"),
+}
+
 
 class Task(NamedTuple):
     task: int
@@ -34,66 +45,75 @@ class Task(NamedTuple):
 class Table:
     parameters: list[Parameter]
     rows: list[Task]
+    total: int  # With the rows of other pages.
 
     def values(self, row: Task) -> dict[str, str]:
-        return {parameter.name: _value(parameter, row) for parameter in self.parameters}
-
-    def sorted_by(self, order: str) -> "Table":
-        """By a column's name, with `-` before it for descending. Blanks come last either way."""
-        cell = self._column(order.removeprefix("-"))
-        cells = [(cell(row), row) for row in self.rows]
-        keys = {value: _naturally(value) for value in {value for value, _ in cells}}
-        ranked = [pair for pair in cells if keys[pair[0]]]
-        ranked.sort(key=lambda pair: keys[pair[0]], reverse=order.startswith("-"))
-        blank = [row for value, row in cells if not keys[value]]
-        return Table(self.parameters, [row for _, row in ranked] + blank)
+        return {parameter.name: _value(parameter, row.task) for parameter in self.parameters}
 
     def to_csv(self) -> bytes:
         heading = ["task", *(parameter.name for parameter in self.parameters), *Task._fields[1:]]
         return to_csv(heading, ([r.task, *self.values(r).values(), *r[1:]] for r in self.rows))
 
-    def _column(self, name: str) -> Callable[[Task], Any]:
-        if name in Task._fields:
-            return lambda row: getattr(row, name)
-        for parameter in self.parameters:
-            if name == PARAMETER + parameter.name:
-                return lambda row: _value(parameter, row)
-        raise Invalid(f"The table has no column “{name}” to sort by.", field="sort")
 
-
-def table(session: Session, job: Job, state: State | None = None, order: str = "task") -> Table:
-    # Plain columns, since making objects and dates of thousands of runs would take too long.
-    end = func.coalesce(Run.ended_at, case((col(Run.state) == State.RUNNING, "now")))
-    query = Select[Any](
-        col(Run.task),
-        func.lower(type_coerce(Run.state, String)),
-        func.round((func.julianday(end) - func.julianday(Run.started_at)) * DAY),
-        col(Run.exit_code),
-        col(Run.metric),
-        func.json_extract(Run.diagnosis, "$.title"),
-    ).where(col(Run.job_id) == job.id, ~col(Run.superseded))
-    seen = {row[0]: Task._make(row) for row in session.connection().execute(query).all()}
-
-    # Tasks that have no run yet stand as the array's waiting ones do.
-    unseen = next((s for s in ("pending", "held", "unknown") if s in job.tasks), job.state.value)
-    rows = [seen.get(task) or Task(task, unseen) for task in parse_tasks(job.array)]
+def table(session: Session, job: Job, state: State | None, order: str, part: slice) -> Table:
+    """`order` is a column's name, with `-` before it for descending."""
     sweep = (records.source_of(session, job).spec or {}).get("sweep")
     parameters = Sweep.model_construct(**sweep).parameters() if sweep else []
+    tasks: Sequence[int] = parse_tasks(job.array)
     if state:
-        rows = [row for row in rows if row.state == state]
-    return Table(parameters, rows) if order == "task" else Table(parameters, rows).sorted_by(order)
+        states = _cells(session, job, "state", tasks, parameters)
+        tasks = [task for task, its in zip(tasks, states, strict=True) if its == state]
+    cells = _cells(session, job, order.removeprefix("-"), tasks, parameters)
+    shown = _sorted(tasks, cells, descending=order.startswith("-"))[part]
+
+    query = _latest(job, *_COLUMNS.values())
+    query = query if part.stop is None else query.where(col(Run.task).in_(shown))
+    seen = {row[0]: Task._make(row) for row in session.connection().execute(query).all()}
+    rows = [seen.get(task) or Task(task, _state_without_run(job)) for task in shown]
+    return Table(parameters, rows, len(tasks))
 
 
-def _value(parameter: Parameter, row: Task) -> str:
-    return parameter.values[row.task // parameter.stride % len(parameter.values)]
+def _latest(job: Job, *columns: Any) -> Select[Any]:
+    return Select[Any](*columns).where(col(Run.job_id) == job.id, ~col(Run.superseded))
 
 
-def _naturally(value: Any) -> tuple[Any, ...]:
-    """Numbers by their size, before words. Empty for what is missing or not a number at all."""
-    try:
-        number = float(value.rstrip("%") if isinstance(value, str) else value)
-    except ValueError:
-        return (1, value)
-    except TypeError:
-        return ()
-    return () if math.isnan(number) else (0, number)
+def _cells(
+    session: Session, job: Job, column: str, tasks: Sequence[int], parameters: list[Parameter]
+) -> Sequence[Any]:
+    if column == "task":
+        return tasks
+    if column in _COLUMNS:
+        rows = session.connection().execute(_latest(job, Run.task, _COLUMNS[column])).all()
+        cells = {row[0]: row[1] for row in rows}
+        blank = _state_without_run(job) if column == "state" else None
+        return [cells.get(task, blank) for task in tasks]
+    for parameter in parameters:
+        if column == PARAMETER + parameter.name:
+            return [_value(parameter, task) for task in tasks]
+    raise Invalid(f"The table has no column “{column}” to sort by.", field="sort")
+
+
+def _sorted(tasks: Sequence[int], cells: Sequence[Any], *, descending: bool) -> list[int]:
+    """Numbers by their size, then words, then blanks, in either direction."""
+    numbers, words, blanks = {}, {}, []
+    for task, cell in zip(tasks, cells, strict=True):
+        try:
+            number = math.nan if cell is None else float(str(cell).rstrip("%"))
+        except ValueError:
+            words[task] = cell
+            continue
+        if math.isnan(number):
+            blanks.append(task)
+        else:
+            numbers[task] = number
+    ranked = (sorted(keys, key=keys.__getitem__, reverse=descending) for keys in (numbers, words))
+    return [task for group in (*ranked, blanks) for task in group]
+
+
+def _state_without_run(job: Job) -> str:
+    """Such tasks stand as the array's waiting ones do."""
+    return next((word for word in ("pending", "held", "unknown") if word in job.tasks), job.state)
+
+
+def _value(parameter: Parameter, task: int) -> str:
+    return parameter.values[task // parameter.stride % len(parameter.values)]

@@ -75,11 +75,11 @@ async def list_tasks(
 ) -> Listing[TaskOut]:
     """An array's tasks. Sort by a field or by `$PARAMETER`, with `-` before it for descending."""
     own = await db.read(records.own_job, caller, job_id)
-    table = await db.read(tasks.table, own.job, state, sort)
     end = offset + TASKS_PER_PAGE
+    table = await db.read(tasks.table, own.job, state, sort, slice(offset, end))
     return Listing(
-        items=[TaskOut(**r._asdict(), parameters=table.values(r)) for r in table.rows[offset:end]],
-        next=next_page(request, offset=end if end < len(table.rows) else None),
+        items=[TaskOut(**r._asdict(), parameters=table.values(r)) for r in table.rows],
+        next=next_page(request, offset=end if end < table.total else None),
     )
 
 

@@ -40,11 +40,12 @@ class JobPage:
         self.request, self.view, self.db, self.sites, self.output = request, view, db, sites, output
         self.sort, self.state, self.page = sort, state, page
 
-    async def table(self) -> tasks.Table:
-        return await self.db.read(tasks.table, self.view.own.job, self.state, self.sort)
+    async def table(self, part: slice) -> tasks.Table:
+        return await self.db.read(tasks.table, self.view.own.job, self.state, self.sort, part)
 
     async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
         view, job = self.view, self.view.own.job
+        first_row = (self.page - 1) * tasks.PAGE
         is_chosen = "task" in self.request.query_params or not job.array
         return render(
             self.request,
@@ -59,9 +60,9 @@ class JobPage:
             why_it_waits=view.own.why_it_waits(self.sites),
             efficiency=view.run and Efficiency.of(view.run),
             logs={stream: self.output.path(view, stream) for stream in view.streams},
-            table=await self.table() if job.array else None,
+            table=await self.table(slice(first_row, first_row + tasks.PAGE)) if job.array else None,
             sort=self.sort,
-            first_row=(self.page - 1) * tasks.PAGE,
+            first_row=first_row,
             rows_per_page=tasks.PAGE,
             now=now(),
             **await self.db.read(_details, self.sites, view),
@@ -101,5 +102,5 @@ async def show(page: Page, tracking: Tracking) -> Response:
 
 @router.get("/jobs/{job_id}/tasks.csv")
 async def export_tasks(page: Page) -> Response:
-    table = await page.table()
+    table = await page.table(slice(None))
     return csv_file(f"job-{page.view.own.job.id}-tasks", await asyncio.to_thread(table.to_csv))
