@@ -84,7 +84,7 @@ def _cells(
         return tasks
     if column in _COLUMNS:
         rows = session.connection().execute(_latest(job, Run.task, _COLUMNS[column])).all()
-        cells = {row[0]: row[1] for row in rows}
+        cells: dict[int, Any] = dict(map(tuple, rows))
         blank = _state_without_run(job) if column == "state" else None
         return [cells.get(task, blank) for task in tasks]
     for parameter in parameters:
