@@ -6,7 +6,6 @@ They run apart from previews, which show what was last found for as long as it s
 import asyncio
 import json
 import math
-import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -105,8 +104,7 @@ def _shell_text(draft: Draft) -> str:
 
 def _request(draft: Draft) -> object:
     """What the scheduler's verdict depends on. The name, and so the command, is no part of it."""
-    directives = re.findall(r"(?m)^#SBATCH(?! --(?:job-name|output|error)=).*", draft.script)
-    return draft.seat.cluster.id, directives, draft.batch.options
+    return draft.seat.cluster.id, draft.plan.demands
 
 
 async def _measure(worker: Worker, draft: Draft, memory: _Memory) -> None:

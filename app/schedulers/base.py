@@ -67,6 +67,7 @@ class Plan:
     stderr: str
     array: str | None = None
     findings: Sequence[Finding] = field(default_factory=list)
+    demands: Sequence[str] = ()  # The options on which a trial's verdict depends.
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,11 @@
 """Reading an sbatch, srun or salloc command as someone would type it into a shell."""
 
-import re
 import shlex
 
 from app.errors import Invalid
 from app.schedulers.base import CommandLine
 from app.schedulers.slurm.options import Header, read_options
-from app.spec.findings import warning
-
-_CALL = re.compile(r"(?:\$ +)?(sbatch|srun|salloc)(?: +([^\n]*))?")
-_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s"'\\])+""")
+from app.schedulers.typed import interactive_session, read_call
 
 # Options of srun's step, for which a batch job has none. These take a value, the short ones not.
 _STEP_OPTIONS = ("--mpi", "--cpu-bind", "--task-prolog", "--task-epilog")
@@ -17,20 +13,11 @@ _STEP_FLAGS = ("-l", "-u", "-K", "-E", "-X", "--pty")
 
 
 def read(text: str) -> CommandLine | None:
-    if not (call := _CALL.fullmatch(re.sub(r"\s*\\\n\s*", " ", text.strip()))):
+    if not (call := read_call(text, "sbatch", "srun", "salloc")):
         return None
-    program, rest = call[1], call[2] or ""
-    try:
-        shlex.split(rest, comments=True)
-    except ValueError:
-        raise Invalid("A quotation mark in that command is never closed.", field="script") from None
-
-    # Each word keeps its position, so that the command can be taken exactly as it was typed.
-    words, step = [], []
-    for match in _WORD.finditer(rest):
-        if match[0].startswith("#"):
-            break
-        words.append((match.start(), shlex.split(match[0])[0]))
+    if call.program == "sbatch":
+        call, _ = call.split_at_operator()
+    program, words, step = call.program, call.words, []
     header = Header()
     while program == "srun" and (position := _first_step_option(words)) is not None:
         taken = 2 if words[position][1] in _STEP_OPTIONS else 1
@@ -51,10 +38,9 @@ def read(text: str) -> CommandLine | None:
             return CommandLine(directives, command=(wrapped and wrapped.value) or "")
         return CommandLine(directives, path=operands[0][1], arguments=[w for _, w in operands[1:]])
 
-    command = rest[operands[0][0] :] if operands else ""
+    command = call.text[operands[0][0] :] if operands else ""
     if "--pty" in step or not command:
-        note = warning("That was an interactive session. Enter what the job should run.", "command")
-        return CommandLine(directives, command="# What you would type there", findings=[note])
+        return interactive_session(directives)
     start = shlex.join(["srun", *step]) if program == "srun" else ""
     return CommandLine(directives, command=f"{start} {command}".strip())
 

@@ -31,7 +31,7 @@ def further(asked: Resources) -> Header:
 
 def check(spec: JobSpec, target: Target) -> list[Finding]:
     header, ours = further(spec), _values(spec, target)
-    findings = [error(message, "directives", line=line) for line, message in header.problems]
+    findings = header.errors("directives")
     for option in header.options:
         line, name = option.line, option.name
         if name == "signal" and spec.warning_time:

@@ -1,20 +1,16 @@
 """From a script to the spec that asks Slurm for the same. What has no field stays a directive."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
-
-from pydantic import ValidationError
+from collections.abc import Iterator, Sequence
 
 from app.schedulers.base import Imported
+from app.schedulers.importing import Plain, Reader
 from app.schedulers.slurm import plan
 from app.schedulers.slurm.directives import GPU_OPTIONS, MEMORY_OPTIONS
 from app.schedulers.slurm.options import Header, Option, directive_lines, read_script
 from app.schedulers.slurm.units import is_size, is_time, read_size, read_time
 from app.spec import gpus as gpu_models
-from app.spec.findings import Finding, Fix, validated, warning
-from app.spec.job import JobSpec
-from app.spec.lifting import lift
+from app.spec.findings import Finding, Fix, warning
 from app.spec.quantities import format_duration, format_size, parse_size
 from app.spec.site import Target
 
@@ -28,7 +24,7 @@ def _size(text: str) -> str:
 
 
 # A time or size that sbatch would refuse is left for the field to read as people mean it.
-_PLAIN: dict[str, tuple[str, Callable[[str], str]]] = {
+_PLAIN: Plain = {
     "job-name": ("name", str),
     "chdir": ("workdir", str),
     "workdir": ("workdir", str),
@@ -48,49 +44,19 @@ _PLAIN: dict[str, tuple[str, Callable[[str], str]]] = {
 
 def read(script: str, target: Target, overrides: Sequence[str] = ()) -> Imported:
     header = read_script(script, overrides)
-    lines = script.split("\n")
-    reader = _Reader(header.effective())
+    reader = _Reader(header)
     reader.read_plain()
     reader.read_memory()
     reader.read_gpus(target)
     reader.read_mail()
-
-    # A line that could not be read whole stays, as a comment in the command.
-    unread = {line for line, _ in header.problems}
-    used = {number for number, _ in directive_lines(script)} - unread
-    body = "\n".join(line for number, line in enumerate(lines, 1) if number not in used)
-    fields = reader.fields | {"directives": [option.written for option in reader.left.values()]}
-    notes = lift(body, fields)
-
-    findings = [*plan.refusals(header, lines, target), *_ignored(script, header)]
-    return Imported(validated(JobSpec, fields), findings, notes, reader.lines)
+    further = [option.written for option in reader.left.values()]
+    findings = [*plan.refusals(header, script.split("\n"), target), *_ignored(script, header)]
+    return reader.finish(script, directive_lines(script), further, findings)
 
 
-class _Reader:
-    def __init__(self, options: dict[str, Option]) -> None:
-        self.left = options
-        self.fields: dict[str, Any] = {}
-        self.lines: dict[str, int] = {}
-
-    @property
-    def spec(self) -> JobSpec:
-        return JobSpec(command="true", **self.fields)
-
-    def take(self, field: str, value: object, *options: str) -> bool:
-        """Move options into a field, if the field can hold the value."""
-        try:
-            JobSpec.model_validate({"command": "true", field: value})
-        except ValidationError:
-            return False
-        self.fields[field] = value
-        for name in options:
-            self.lines[field] = self.left.pop(name).line
-        return True
-
+class _Reader(Reader[Option]):
     def read_plain(self) -> None:
-        for name, (field, convert) in _PLAIN.items():
-            if (option := self.left.get(name)) and option.value:
-                self.take(field, convert(option.value), name)
+        self.take_plain(_PLAIN)
         if (option := self.left.get("exclusive")) and option.value is None:
             self.take("whole_nodes", True, "exclusive")
 
@@ -128,7 +94,7 @@ class _Reader:
         floor = next((i for i in items if re.fullmatch(rf"{resource}:[0-9]+[mgMG]", i)), None)
         gpus["min_memory"] = floor and floor.partition(":")[2]
 
-        if not self.take("gpus", gpus, *([] if source in items else [source])) or not gres:
+        if not self.take("gpus", gpus, source) or not gres:
             return
         self.lines.setdefault("gpus", gres.line)
         del self.left["gres"]
@@ -142,7 +108,7 @@ class _Reader:
                 "on": (kinds.value or "").lower().split(","),
                 "address": address and address.value,
             }
-            self.take("mail", mail, "mail-type", *(["mail-user"] if address else []))
+            self.take("mail", mail, "mail-type", "mail-user")
 
 
 def _ignored(script: str, header: Header) -> Iterator[Finding]:
@@ -166,8 +132,6 @@ def _ignored(script: str, header: Header) -> Iterator[Finding]:
         elif line.startswith(("#BSUB", "#PBS")):
             message = "This is for another scheduler. sbatch reads some such lines, in its own way."
             yield warning(message, "script", line=number)
-    last = header.effective()
-    for option in header.options:
-        if (winner := last[option.name]).line and winner.value != option.value:
-            message = f"sbatch ignores this --{option.name}: the one on line {winner.line} counts."
-            yield warning(message, "script", line=option.line)
+    for option, winner in header.overruled():
+        message = f"sbatch ignores this --{option.name}: the one on line {winner.line} counts."
+        yield warning(message, "script", line=option.line)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+
+from app.schedulers import headers
+from app.schedulers.headers import MOST_PROBLEMS
 
 # An option followed by = needs a value; one followed by ? may have one, joined by =.
 _LONG = {
@@ -32,18 +34,14 @@ _SHORT = dict(
     s:oversubscribe S:core-spec t:time v:verbose V:version w:nodelist W:wait x:exclude
     """.split()  # noqa: SIM905
 )
-MOST_PROBLEMS = 50
 _SYNONYMS = {"tasks-per-node": "ntasks-per-node"}
 
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s#"'\\])+""", re.ASCII)
 _QUOTING = re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
 
 
-@dataclass(frozen=True)
-class Option:
-    name: str  # The full long name, or as written if Slurm itself has no such option.
-    value: str | None
-    line: int = 0
+class Option(headers.Option):
+    """Its name is the full long one, or as written if Slurm itself has no such option."""
 
     @property
     def known(self) -> bool:
@@ -62,21 +60,7 @@ class Option:
         return self.word
 
 
-@dataclass
-class Header:
-    options: list[Option] = field(default_factory=list)
-    problems: list[tuple[int, str]] = field(default_factory=list)
-
-    def last(self, name: str) -> Option | None:
-        return next((option for option in reversed(self.options) if option.name == name), None)
-
-    def effective(self) -> dict[str, Option]:
-        """Of an option that is given twice, the last counts."""
-        return {option.name: option for option in self.options}
-
-    def value(self, name: str) -> str | None:
-        option = self.last(name)
-        return option.value if option else None
+Header = headers.Header[Option]
 
 
 def read_script(script: str, overrides: Sequence[str] = ()) -> Header:

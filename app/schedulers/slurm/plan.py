@@ -25,6 +25,7 @@ _CANNOT_FOLLOW = {
     "usage": "submits nothing",
     "version": "submits nothing",
 }
+_LABELS = ("job-name", "output", "error")
 _COUNTS = ("cpus-per-task", "ntasks", "ntasks-per-node", "cpus-per-gpu")
 
 
@@ -42,13 +43,13 @@ def read(batch: Batch, target: Target) -> Plan:
         stdout=posixpath.join(folder, stdout),
         stderr=posixpath.join(folder, header.value("error") or stdout),
         array=array,
+        demands=[option.word for option in header.options if option.name not in _LABELS],
         findings=list(refusals(header, batch.script.split("\n"), target)),
     )
 
 
 def refusals(header: Header, lines: list[str], target: Target) -> Iterator[Finding]:
-    for line, problem in header.problems:
-        yield error(problem, "script", line=line or None)
+    yield from header.errors("script")
     options = header.effective()
     for option in options.values():
         if message := _refusal(option, target):

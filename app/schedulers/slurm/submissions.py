@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from app.remote.commands import Command, Result
 from app.schedulers.base import Batch
+from app.schedulers.refusals import Advice, explain_refusal
 from app.schedulers.reports import Accepted, Estimate, Refused
 from app.schedulers.slurm.options import read_script
 
@@ -19,8 +20,7 @@ _UNSURE = re.compile(
     re.IGNORECASE,
 )
 
-# The first that matches wins: (what Slurm says, the field concerned, what to tell the member).
-_REFUSALS = (
+_REFUSALS: tuple[Advice, ...] = (
     ("memory by node is not supported", "memory", "This cluster wants memory per CPU."),
     ("Memory specification can not", "memory", "No node has that much memory. Ask for less."),
     ("Temporary disk specification", "scratch", "No node has that much scratch. Ask for less."),
@@ -101,11 +101,7 @@ def _refusal(result: Result) -> Refused | None:
     said = _said(result)
     if result.status <= 0 or result.cut or "Submitted" in result.stdout or _UNSURE.search(said):
         return None
-    quoted = f"Slurm said: {said or result.complaint}"
-    for signature, field, advice in _REFUSALS:
-        if re.search(signature, said):
-            return Refused(f"{advice} {quoted}", field)
-    return Refused(f"The job was refused. {quoted}")
+    return explain_refusal("Slurm", said or result.complaint, _REFUSALS)
 
 
 def _said(result: Result) -> str:
