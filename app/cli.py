@@ -127,7 +127,7 @@ def cluster() -> None:
 
 @cluster.command("add")
 @click.argument("name")
-@click.option("--profile", required=True, help="Such as euler, slurm or workstation.")
+@click.option("--profile", required=True, help="Such as euler, slurm, lsf or workstation.")
 @click.option("--host", help="[default: the profile's]")
 @click.option("--port", default="", help="[default: 22]")
 @click.option("--jump", default="", metavar="HOST[:PORT]", help="A host to go through.")

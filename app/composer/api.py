@@ -70,7 +70,7 @@ async def check_script(
 
 class ImportIn(Value):
     cluster: str
-    script: str = ""  # Or an sbatch or srun command.
+    script: str = ""  # Or an sbatch, srun or bsub command.
     path: Line | None = None
 
 

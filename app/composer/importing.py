@@ -11,6 +11,8 @@ from app.clusters.profiles import Profiles
 from app.errors import Invalid
 from app.jobs import drafts
 from app.remote.errors import RemoteError
+from app.schedulers import translating
+from app.schedulers.base import Scheduler
 from app.spec import shell
 from app.spec.findings import Finding, info, warning
 from app.spec.job import JobSpec
@@ -29,6 +31,7 @@ class Brought:
     folder: str | None = None
     arguments: Sequence[str] = ()
     directives: list[str] = field(default_factory=list)
+    foreign: Scheduler | None = None  # The scheduler that it is for, if not the cluster's.
 
 
 def decode(data: bytes) -> str:
@@ -61,13 +64,16 @@ async def bring(
     entered = _CD.match(typed := typed.translate(_PLAIN_QUOTES))
     here = entered["folder"].strip("'\"") if entered else None
     typed = typed[entered.end() :] if entered else typed
-    call = profiles.scheduler(seat.cluster).read_command_line(typed) if len(text) < 20_000 else None
+    scheduler = profiles.scheduler(seat.cluster)
+    call, foreign = translating.read_command_line(typed if len(text) < 20_000 else "", scheduler)
     if not call and not path:
-        return Brought(*drafts.mend(text))
+        script, findings = drafts.mend(text)
+        return Brought(script, findings, foreign=translating.foreign_to(scheduler, script))
     if call and not (call.path or path):
         if not call.command:
             raise Invalid("That command names no script. Add its path.", field="script")
-        return Brought(f"#!/bin/bash\n{call.command}\n", call.findings, here, (), call.directives)
+        script = f"#!/bin/bash\n{call.command}\n"
+        return Brought(script, call.findings, here, (), call.directives, foreign)
 
     path = path or (call and call.path) or ""
     relative = here and not path.startswith(("~", "$"))
@@ -76,8 +82,9 @@ async def bring(
     )
     script, findings = drafts.mend(text)
     if not call:
-        return Brought(script, findings, folder)
+        return Brought(script, findings, folder, foreign=translating.foreign_to(scheduler, script))
     target = profiles.target(seat.cluster, seat.connection)
+    findings += call.findings
     arguments = []
     for word in call.arguments:
         if f"'{word}'" not in typed:  # The shell would have expanded it.
@@ -85,13 +92,16 @@ async def bring(
             if "$" in word:
                 findings.append(warning(f"The argument {word} is passed as it stands.", None))
         arguments.append(word)
-    return Brought(script, findings, here or folder, arguments, list(call.directives))
+    return Brought(script, findings, here or folder, arguments, list(call.directives), foreign)
 
 
 def as_spec(profiles: Profiles, seat: Seat, brought: Brought) -> tuple[JobSpec, list[Finding]]:
     target = profiles.target(seat.cluster, seat.connection)
     scheduler = profiles.scheduler(seat.cluster)
-    imported = scheduler.import_script(brought.script, target, brought.directives)
+    source = brought.foreign or scheduler
+    imported = source.import_script(brought.script, target, brought.directives)
+    if brought.foreign:
+        imported = translating.translate(imported, source, scheduler, target)
     spec, notes = imported.spec, list(imported.notes)
 
     changes: dict[str, object] = {}

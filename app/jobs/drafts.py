@@ -10,6 +10,7 @@ from typing import Any, Literal
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
+from app.schedulers import translating
 from app.schedulers.base import Batch, Imported, Plan
 from app.spec.body import supervising
 from app.spec.body.setting_up import activation_script
@@ -80,7 +81,11 @@ def from_spec(profiles: Profiles, seat: Seat, spec: JobSpec) -> Draft:
     folder = next((need.path for need in needs if need.field == "workdir"), "~")
     batch = Batch(script=_within_limit(scheduler.write_script(spec, target)), folder=folder)
     plan = scheduler.plan(batch, target)
-    findings = [*scheduler.check(spec, target), *composed.check(spec, target)]
+    findings = [
+        *scheduler.check(spec, target),
+        *translating.foreign_words(spec, scheduler),
+        *composed.check(spec, target, scheduler.first_task),
+    ]
     if spec.directives:
         findings += [_about_directives(found, spec, batch.script) for found in plan.findings]
     return Draft(seat, target, batch, plan, findings, needs, spec)
@@ -116,9 +121,11 @@ def mend(script: str) -> tuple[str, list[Finding]]:
         script, count = re.subn(pattern, replacement, script)
         if count:
             findings.append(info(note, "script"))
-    mended = re.sub(r"(?m)^#SBATCH.*", lambda line: plain_dashes(line[0]), script)
+    mended = translating.DIRECTIVE.sub(lambda line: _plain_directive(line[0]), script)
     if mended != script:
-        findings.append(info("Changed typographic dashes and spaces in directives.", "script"))
+        findings.append(
+            info("Changed typographic dashes, quotes and spaces in directives.", "script")
+        )
     return mended, findings
 
 
@@ -127,6 +134,13 @@ def plain_dashes(options: str) -> str:
     options = options.replace("\N{NO-BREAK SPACE}", " ")
     options = re.sub(rf"(?<=\s)(-?{_DASH}{{1,2}}-?)(?=[a-z][a-z-]+)", "--", options)
     return re.sub(rf"(?<=\s){_DASH}(?=[A-Za-z])", "-", options)
+
+
+def _plain_directive(line: str) -> str:
+    # Only where they stand in for plain ones. Inside those, they are part of a value.
+    if '"' not in line:
+        line = re.sub("(?<=[\\s=])[\u201c\u201e]([^\u201c\u201d]*)[\u201c\u201d]", r'"\1"', line)
+    return plain_dashes(line)
 
 
 def _within_limit(script: str) -> str:

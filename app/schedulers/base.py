@@ -9,7 +9,17 @@ from typing import Any, Generic, TypeVar
 
 from app.errors import Invalid
 from app.remote.commands import Command, Result
-from app.schedulers.reports import Accepted, Estimate, Refused, Report, Trail, Usage
+from app.schedulers.dependencies import Dependency, still_open
+from app.schedulers.reports import (
+    Accepted,
+    Estimate,
+    Refused,
+    Report,
+    State,
+    Trail,
+    Usage,
+    check_id,
+)
 from app.spec.body import write_body
 from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding
@@ -37,6 +47,7 @@ class Batch(Value):
     arguments: list[Text] = []
     options: list[str] = []  # Directives for the command line, where they override the script's.
     env: dict[str, str] = {}
+    parents: list[str] = []  # Jobs that the scheduler must still know, if it is to take this one.
 
 
 @dataclass(frozen=True)
@@ -90,13 +101,30 @@ class Selection:
     tasks: str | None = None
 
     def __post_init__(self) -> None:
-        # To some schedulers, a zero or no id at all means every job.
-        if not re.fullmatch(r"[1-9][0-9]*", self.scheduler_id) or self.tasks == "":
-            raise ValueError(f"{self} names no job")
+        check_id(self.scheduler_id)
+        if self.tasks == "":
+            raise ValueError(f"{self} names no task")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The words by which members know a scheduler, and by which its scripts are recognised."""
+
+    directive: str
+    submit_command: str
+    example_option: str
+    task_variable: str
+    first_task: int
+    own_words: str  # A pattern for the variables and programs that only its jobs have.
 
 
 class Scheduler(ABC):
     title: str
+    vocabulary: Vocabulary | None = None  # None where there is no queue.
+
+    @property
+    def first_task(self) -> int:
+        return self.vocabulary.first_task if self.vocabulary else 0
 
     def write_script(self, spec: JobSpec, target: Target) -> str:
         # No login shell: there `exit` runs ~/.bash_logout, whose failure replaces the exit code.
@@ -144,6 +172,18 @@ class Scheduler(ABC):
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:
         """Fill in a log path, or return None if it needs a value that is not known yet."""
 
+    def after(self, batch: Batch, dependencies: Sequence[Dependency]) -> Batch:
+        """The batch, set to start once all are met, and to be cancelled once one cannot be."""
+        if not (watched := still_open(dependencies)):
+            return batch
+        options = [*batch.options, *self.dependency_options(batch, watched)]
+        parents = [one.scheduler_id for one in watched if one.state is not State.SUBMITTING]
+        return batch.model_copy(update={"options": options, "parents": batch.parents + parents})
+
+    @abstractmethod
+    def dependency_options(self, batch: Batch, dependencies: Sequence[Dependency]) -> list[str]:
+        """Options that wait for these, and for whatever the batch itself waits for."""
+
     @abstractmethod
     def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
         """Submit the script, which lies at `path`, so that reports carry `marker`."""
@@ -175,7 +215,7 @@ class Scheduler(ABC):
         return None
 
     def explain(self, reason: str) -> str:
-        """Why a job waits, as a sentence."""
+        """A report's reason, for waiting or for ending, as a sentence."""
         return reason
 
     def never_starts(self, reason: str) -> bool:
@@ -202,3 +242,10 @@ def log_stem(spec: JobSpec, target: Target) -> str:
     """Where a composed job's logs go, up to the job's id. `%` is doubled."""
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", spec.title).strip("-.")[:60] or "job"
     return target.folder("logs", name).replace("%", "%%")
+
+
+def fill_placeholders(pattern: str, values: Mapping[str, str | None]) -> str | None:
+    """Put values in the place of such as `%j`, or return None if one is not known yet."""
+    known = {"%%": "%", **values}
+    parts = [known.get(part, part) for part in re.split(r"(%.)", pattern)]
+    return None if None in parts else "".join(map(str, parts))

@@ -1,5 +1,6 @@
 """What a scheduler says of jobs, in words that all schedulers share."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -25,6 +26,12 @@ class State(StrEnum):
 
 FAILED_STATES = frozenset({State.FAILED, State.TIMEOUT, State.OUT_OF_MEMORY})
 FINAL_STATES = FAILED_STATES | {State.COMPLETED, State.CANCELLED}
+
+
+def check_id(scheduler_id: str) -> None:
+    # To some schedulers, a zero or no id at all means every job.
+    if not re.fullmatch(r"[1-9][0-9]*", scheduler_id):
+        raise ValueError(f"“{scheduler_id}” names no job")
 
 
 @dataclass(frozen=True)

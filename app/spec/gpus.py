@@ -54,6 +54,22 @@ def card_named(target: Target, name: str | None) -> Card | None:
     return next((card for card in cards(target) if name in card.reported_as), None)
 
 
+def card_like(target: Target, name: str) -> Card | None:
+    """The card that another site spells so: GeForceRTX2080Ti, or TeslaV100_SXM2_32GB for v100."""
+
+    def plain(name: str) -> str:
+        return _label(name).replace(" ", "")
+
+    wanted = plain(name)
+    alike = [
+        (len(known), card)
+        for card in cards(target)
+        for known in map(plain, (card.label, *card.reported_as))
+        if re.fullmatch(rf"{re.escape(known)}([0-9]{{2,3}}GB)?", wanted)
+    ]
+    return max(alike, key=lambda match: match[0])[1] if alike else None
+
+
 def memory_resource(target: Target) -> str | None:
     """The resource by which this site picks a GPU of some size, if it has one."""
     reported = any(kind.gpu_memory for kind in target.inventory.nodes)

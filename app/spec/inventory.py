@@ -57,6 +57,7 @@ class Inventory(Value):
     accounts: list[str] = []
     qos: list[str] = []
     highest_task: int | None = None
+    reserves_per_cpu: bool = False
     others_are_hidden: bool = False
     modules: list[str] = []
     conda_envs: list[str] = []

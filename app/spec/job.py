@@ -99,8 +99,13 @@ class JobSpec(Resources):
 
     @property
     def task_range(self) -> str | None:
-        """The array's tasks. With a sweep, `array` picks some of its points."""
-        return self.array or (str(Array(tuple(range(self.sweep.size)))) if self.sweep else None)
+        return self.tasks_from(0)
+
+    def tasks_from(self, first: int) -> str | None:
+        """The array's tasks. A sweep's points count from `first`, and `array` picks among them."""
+        if self.array or not self.sweep:
+            return self.array
+        return str(Array(tuple(range(first, first + self.sweep.size))))
 
     @property
     def runs_as_tasks(self) -> bool:

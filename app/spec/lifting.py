@@ -67,7 +67,7 @@ def _lift_line(line: str, fields: dict[str, Any]) -> bool:
         value = match[2][1:-1] if match[2][:1] in ("'", '"') else match[2]
         found = {"env": fields.get("env", {}) | {match[1]: value}}
     elif match := re.fullmatch(rf"cd +({_PATH})", line):
-        if activated or "workdir" in fields or "SUBMIT_DIR" in line:
+        if activated or "workdir" in fields or re.search("SUBMIT_DIR|SUBCWD", line):
             return False
         found = {"workdir": match[1].strip('"')}
     elif (

@@ -48,6 +48,10 @@ class Resources(Value):
         return self.tasks_per_node or math.ceil((self.tasks or 1) / (self.nodes or 1))
 
     @property
+    def tasks_in_all(self) -> int:
+        return self.tasks or (self.nodes or 1) * (self.tasks_per_node or 1)
+
+    @property
     def cpus_on_a_node(self) -> int:
         return (self.cpus or 1) * self.tasks_on_a_node
 

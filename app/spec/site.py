@@ -15,6 +15,8 @@ from app.spec.values import Line, Size, Value, VariableName, Word
 # The login variables that the portal asks for and stores. Others may hold secrets.
 PATH_VARIABLES = ("SCRATCH", "PROJECT", "WORK", "DATA")
 
+Unit = Literal["KB", "MB", "GB", "TB"]
+
 
 class GpuModel(Value):
     name: Word  # As the scheduler wants it.
@@ -43,6 +45,13 @@ class Profile(Value):
     memory_per: Literal["node", "cpu"] = "node"
     account_suffixes: list[Word] = []
     submit_pause: float = Field(default=0, ge=0, le=60)
+
+    # What LSF leaves to each site.
+    memory_unit: Unit = "MB"
+    memory_limit_unit: Unit | None = None
+    scratch_resource: Word = "tmp"
+    gpu_syntax: Literal["gpu", "rusage"] = "gpu"
+    account_option: Literal["-P", "-G"] = "-P"
 
     gpus: list[GpuModel] = []
     gpus_per: Literal["job", "node"] = "job"

@@ -23,7 +23,8 @@ LONGEST_SCRIPT = 1_000_000
 # Bash runs or computes the values of some of its own variables, and job_* are the script's.
 _RESERVED = re.compile(
     r"BASH\w*|ENV|IFS|PS[0-4]|PROMPT_COMMAND|SHELLOPTS|S?RANDOM|SECONDS|OPTIND|HISTCMD|LINENO"
-    r"|E?UID|PPID|GROUPS|FUNCNAME|PATH|HOME|TMPDIR|SLURM_(ARRAY_\w+|RESTART_COUNT|JOB_ID)|job_\w*|_"
+    r"|E?UID|PPID|GROUPS|FUNCNAME|PATH|HOME|TMPDIR|job_\w*|_"
+    r"|SLURM_(ARRAY_\w+|RESTART_COUNT|JOB_ID)|LSB_JOB(ID|INDEX)"
 )
 
 

@@ -52,7 +52,7 @@ def query(context: Context, **changes: object) -> str:
 class _BatchLexer(BashLexer):
     """Sets a scheduler's directives apart from plain comments."""
 
-    tokens = {"root": [(r"^#(SBATCH|BATCHDECK)\b.*", Comment.Preproc), inherit]}
+    tokens = {"root": [(r"^#(SBATCH|BSUB|BATCHDECK)\b.*", Comment.Preproc), inherit]}
 
 
 @lru_cache(maxsize=64)

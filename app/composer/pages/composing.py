@@ -88,6 +88,7 @@ class ComposerPage:
             seats=self.seats,
             seat=seat,
             target=target,
+            vocabulary=self.sites.scheduler(seat.cluster).vocabulary,
             cards=gpus.cards(target),
             chosen_card=gpus.card_named(target, values.get("gpus.model")),
             secrets=held,

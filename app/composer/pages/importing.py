@@ -45,7 +45,7 @@ async def import_script(page: Page, links: MemberLinks) -> Response:
         findings = brought.findings
         if is_supervised(brought.script):
             findings = [*findings, info("Batchdeck wrote this script, so it stays as it is.", None)]
-        elif values.get("as") != "script":
+        elif values.get("as") != "script" or brought.foreign:
             spec, findings = importing.as_spec(page.sites, seat, brought)
             filled = form.fill(spec)
     except BatchdeckError as error:

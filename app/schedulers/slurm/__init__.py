@@ -15,7 +15,9 @@ from app.schedulers.base import (
     Query,
     Scheduler,
     Selection,
+    Vocabulary,
 )
+from app.schedulers.dependencies import Dependency
 from app.schedulers.reports import Accepted, Estimate, Refused, Report, Trail, Usage
 from app.schedulers.slurm import (
     command_lines,
@@ -29,6 +31,7 @@ from app.schedulers.slurm import (
     submissions,
     survey,
     trails,
+    waiting,
 )
 from app.schedulers.slurm.replies import query_command
 from app.spec.body.dialect import Dialect
@@ -37,6 +40,16 @@ from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.site import Target
 from app.spec.values import LONGEST_SCRIPT
+
+# What a command that was written for LSF may ask for.
+_BORROWED = {
+    "LSB_JOBINDEX": "${SLURM_ARRAY_TASK_ID:-0}",
+    "LSB_JOBINDEX_END": "$SLURM_ARRAY_TASK_MAX",
+    "LSB_JOBID": "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}",
+    "LSB_JOBNAME": "$SLURM_JOB_NAME",
+    "LSB_DJOB_NUMPROC": "$((${SLURM_NTASKS:-1} * ${SLURM_CPUS_PER_TASK:-1}))",
+    "LS_SUBCWD": "$SLURM_SUBMIT_DIR",
+}
 
 
 def _sacct(target: Target, *selection: str) -> Query[list[Report]]:
@@ -62,11 +75,21 @@ def _ago(moment: datetime | None) -> str:
 
 
 def _ids(jobs: Sequence[Selection]) -> list[str]:
+    if not jobs:
+        raise ValueError("With a filter and no id, scancel would take every job")
     return [f"{job.scheduler_id}_[{job.tasks}]" if job.tasks else job.scheduler_id for job in jobs]
 
 
 class Slurm(Scheduler):
     title = "Slurm"
+    vocabulary = Vocabulary(
+        directive="#SBATCH",
+        submit_command="sbatch",
+        example_option="--nice=100",
+        task_variable="SLURM_ARRAY_TASK_ID",
+        first_task=0,
+        own_words=r"SLURM_\w+|srun|scontrol|scancel",
+    )
 
     def check(self, spec: JobSpec, target: Target) -> list[Finding]:
         return directives.check(spec, target)
@@ -90,6 +113,7 @@ class Slurm(Scheduler):
             cancel=f'scancel "{run_id}"',
             signal_tasks=f'scancel --quiet --signal="$1" "{run_id}"',
             requeue=f'scontrol requeue "{run_id}"',
+            borrowed=_BORROWED,
         )
 
     def overrides(self, asked: Resources, script: str, target: Target) -> list[str]:
@@ -118,10 +142,14 @@ class Slurm(Scheduler):
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:
         return log_paths.fill(pattern, owner)
 
+    def dependency_options(self, batch: Batch, dependencies: Sequence[Dependency]) -> list[str]:
+        return waiting.options(batch, dependencies)
+
     def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
         # The marker is on the command line, where accounting keeps it too.
         ours = ["--parsable", f"--comment={replies.MARKER_PREFIX}{marker}"]
-        return submissions.command(batch, [*ours, path, *batch.arguments])
+        sbatch = submissions.command(batch, [*ours, path, *batch.arguments])
+        return waiting.guarded(sbatch, batch.parents)
 
     def read_submission(self, result: Result) -> Accepted | Refused | None:
         return submissions.read(result)

@@ -9,6 +9,7 @@ from app.schedulers.base import Batch
 from app.schedulers.refusals import Advice, explain_refusal
 from app.schedulers.reports import Accepted, Estimate, Refused
 from app.schedulers.slurm.options import read_script
+from app.schedulers.slurm.waiting import FORGOTTEN
 
 # Members set these in ~/.bashrc as their defaults. They hold where the script is silent.
 _DEFAULTS = ("account", "partition", "qos", "reservation", "constraint", "wckey")
@@ -47,6 +48,11 @@ _REFUSALS: tuple[Advice, ...] = (
     ("[Ii]nvalid partition", "partition", "There is no such partition, or it is closed to you."),
     ("Invalid qos", "qos", "There is no such QOS, or it is closed to you."),
     ("Invalid feature", "cpu_model", "No node has that CPU model or feature."),
+    (
+        FORGOTTEN,
+        None,
+        "The job that it should wait for is out of Slurm's sight. Try again once its end shows.",
+    ),
     ("Invalid job array", "array", "The array's numbers go beyond what the cluster allows."),
     (
         "MaxSubmitJob",

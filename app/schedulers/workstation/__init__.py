@@ -18,8 +18,10 @@ from app.schedulers.base import (
     Query,
     Scheduler,
     Selection,
+    fill_placeholders,
     log_stem,
 )
+from app.schedulers.dependencies import Dependency
 from app.schedulers.reports import Accepted, Refused, Report, State, Trail, Usage
 from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding, error, validated, warning
@@ -108,10 +110,10 @@ class Workstation(Scheduler):
         return Plan(name, f"{stem}-%j.out", f"{stem}-%j.err", findings=findings)
 
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:
-        if "%j" in pattern.replace("%%", "") and not owner.scheduler_id:
-            return None
-        values = {"%%": "%", "%j": str(owner.scheduler_id)}
-        return re.sub(r"%[%j]", lambda match: values[match[0]], pattern)
+        return fill_placeholders(pattern, {"%j": owner.scheduler_id})
+
+    def dependency_options(self, batch: Batch, dependencies: Sequence[Dependency]) -> list[str]:
+        raise Invalid(f"{_NO_QUEUE}, so a job cannot wait for another. Submit it afterwards.")
 
     def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
         plan, time = self.plan(batch, target), _settings(batch).get("time")

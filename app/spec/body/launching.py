@@ -13,6 +13,7 @@ from app.spec.site import Target
 PYTHON_LINE = re.compile(
     r"(?m)^(?<!\\\n)([ \t]*)(?:(?:python[\d.]*(?: -u)?|torchrun)[ \t]+(?!-c )|(?=[\w./~$-]+\.py\b))"
 )
+TASK_STARTER = re.compile(r"\b(srun|mpirun|mpiexec|blaunch|jsrun)\b")
 
 _BASH_OR_SH = (
     """sh -c 'command -v bash >/dev/null && exec bash -eo pipefail -c "$1"; exec sh -ec "$1"' job"""

@@ -16,7 +16,8 @@ _ENTER_COPY = f'cd "${{{SNAPSHOT_VARIABLE}:-.}}"'
 _MARKS = "# Tell Batchdeck when the job starts and how it ends."
 _SCRATCH = "# Local scratch, removed when the job ends."
 _MODULE = "# shellcheck source=/dev/null\ncommand -v module >/dev/null || . /etc/profile"
-_OURS = (_MARKS, _SCRATCH, _MODULE, sampling.HEADING)
+_BORROWED = "# The command uses another scheduler's names for these."
+_OURS = (_MARKS, _SCRATCH, _MODULE, _BORROWED, sampling.HEADING)
 
 
 def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragraph]:
@@ -30,6 +31,7 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
         ["set -eo pipefail"],
         _marks(spec, profile, dialect),
         _scratch(spec, profile, dialect),
+        _borrowed(spec, dialect),
         [
             *([f"module load {' '.join(modules)}"] if modules else []),
             *(f"export {name}={shell.word(value)}" for name, value in variables.items()),
@@ -118,6 +120,12 @@ def _scratch(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
         'export TMPDIR="$job_scratch"',
         f"trap 'mark \"exit.$?\"; {remove} || true' EXIT",
     ]
+
+
+def _borrowed(spec: JobSpec, dialect: Dialect) -> Paragraph:
+    text = f"{spec.command} {spec.model_dump(exclude={'command', 'sweep'})}"
+    lines = [f'export {name}="{value}"' for name, value in dialect.borrowed.items() if name in text]
+    return [_BORROWED, *lines] if lines else []
 
 
 def _secrets(spec: JobSpec, profile: Profile) -> Paragraph:

@@ -75,7 +75,7 @@ def is_supervised(script: str) -> bool:
 
 def results_in(script: str) -> str | None:
     """The folder to which a script written here saves, if it still answers the portal's Cancel."""
-    match = re.search(r"(?ms)^job_saved=(\S[^\n]*)/\"\$\{?SLURM.*^trap 'job_cancelled=1; ", script)
+    match = re.search(r"(?ms)^job_saved=(\S[^\n]*)/\"\$\{?[A-Z].*^trap 'job_cancelled=1; ", script)
     return match[1].strip("'\"").replace(":?}", "}") if match else None
 
 
@@ -116,7 +116,7 @@ def _traps(spec: JobSpec, dialect: Dialect) -> Paragraph:
         ]
         warned.insert(0, "time_is_up")
     stop = "; ".join(["job_stopping=1", "signal TERM", *save])
-    lines += [f"trap '{'; '.join(warned)}' USR1", f"trap '{stop}' TERM"]
+    lines += [f"trap '{'; '.join(warned)}' USR1", f"trap '{stop}' {dialect.stop_signals}"]
     return [*lines, f"trap 'job_cancelled=1; {stop}' USR2"] if spec.results else lines
 
 
@@ -124,11 +124,11 @@ def _ending(spec: JobSpec, dialect: Dialect) -> Paragraph:
     lines = []
     if spec.results:
         lines += [
-            "trap '' USR1 TERM; trap 'job_cancelled=1' USR2",
+            f"trap '' USR1 {dialect.stop_signals}; trap 'job_cancelled=1' USR2",
             'save saved || { echo "Results were not saved" >&2; ((job_status)) || job_status=74; }',
             f"if [[ $job_cancelled ]]; then {dialect.cancel}; fi",
         ]
-    if spec.warning and spec.warning.requeues:
+    if spec.warning and spec.warning.requeues and dialect.requeue:
         unfinished = "[[ $job_unfinished && ! $job_stopping ]] && ((job_status))"
         lines.append(f"if {unfinished}; then {dialect.requeue}; fi")
     return [*lines, 'exit "$job_status"']

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from app.spec.arrays import parse_tasks
-from app.spec.body.launching import PYTHON_LINE
+from app.spec.body.launching import PYTHON_LINE, TASK_STARTER
 from app.spec.checks import resources, shell_text
 from app.spec.findings import Finding, error, info, use, warning
 from app.spec.job import JobSpec
@@ -13,17 +13,19 @@ from app.spec.shell import VARIABLE
 from app.spec.site import Target
 
 
-def check(spec: JobSpec, target: Target) -> Iterator[Finding]:
-    yield from resources.check(spec.model_copy(update={"array": spec.task_range}), target)
-    for rule in (_launcher, _modules, _environment, _scratch, _sweep, _timing, _paths):
+def check(spec: JobSpec, target: Target, first_task: int) -> Iterator[Finding]:
+    tasks = spec.tasks_from(first_task)
+    yield from resources.check(spec.model_copy(update={"array": tasks}), target)
+    for rule in (_launcher, _modules, _environment, _scratch, _timing, _paths):
         yield from rule(spec, target)
+    yield from _sweep(spec, first_task)
     if spec.launcher != "matlab":
         command = shell_text.ShellText(spec.command, "command")
         yield from shell_text.check(command, spec, target, composed=True)
 
 
 def _launcher(spec: JobSpec, target: Target) -> Iterator[Finding]:
-    starts_tasks = re.search(r"\b(srun|mpirun|mpiexec)\b", spec.command)
+    starts_tasks = TASK_STARTER.search(spec.command)
     if spec.launcher == "torchrun" and not PYTHON_LINE.search(spec.command):
         yield error("torchrun needs a line such as `python train.py` to start.", "command")
     if spec.launcher == "srun" and starts_tasks:
@@ -97,12 +99,12 @@ def _scratch(spec: JobSpec, target: Target) -> Iterator[Finding]:
         )
 
 
-def _sweep(spec: JobSpec, target: Target) -> Iterator[Finding]:
+def _sweep(spec: JobSpec, first: int) -> Iterator[Finding]:
     if not spec.sweep:
         return
     size = spec.sweep.size
-    if max(parse_tasks(spec.array), default=0) >= size:
-        message = f"The sweep has {size} points, numbered 0 to {size - 1}."
+    if max(parse_tasks(spec.array), default=0) >= first + size:
+        message = f"The sweep has {size} points, numbered {first} to {first + size - 1}."
         yield error(message, "array", use("array", "", "Run them all"))
     for parameter in spec.sweep.parameters():
         field = "sweep.grid" if parameter.name in spec.sweep.grid else "sweep.table"
