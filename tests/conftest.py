@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from app.accounts.models import Role
 from tests.support import servers
+from tests.support.lsf import StandInLsf
 from tests.support.portal import Portal
 from tests.support.slurm import RealCluster
 
@@ -112,6 +113,20 @@ def box(portal, tmp_path):
 @pytest.fixture
 def on_box(alice, box):
     alice.connect("box", "alice", servers.PASSWORD)
+    return alice
+
+
+@pytest.fixture
+def lsf(portal, tmp_path):
+    """A cluster called "lsf", whose commands are stand-ins."""
+    with StandInLsf(tmp_path / "lsf") as server:
+        portal.add_cluster("lsf", server, "lsf")
+        yield server
+
+
+@pytest.fixture
+def on_lsf(alice, lsf):
+    alice.connect("lsf", "alice", servers.PASSWORD)
     return alice
 
 

@@ -114,3 +114,17 @@ def test_importing_a_script(on_slurm, open_page, look):
     look(page, "imported")
     page.goto("/clusters/hpc")
     look(page, "cluster")
+
+
+def test_a_bsub_line_is_imported_and_run_on_lsf(on_lsf, open_page, look):
+    page = open_page(on_lsf)
+    page.goto("/compose/import")
+    line = 'bsub -J "fit[1-2]" -n 4 -W 4:00 -R "rusage[mem=2G]" -gpu - echo "task \\$LSB_JOBINDEX"'
+    page.get_by_label("Paste a script").fill(line)
+    click(page, "Fill the form from it")
+
+    expect(page.locator("#array-help")).to_have_text("In the job, $LSB_JOBINDEX.")
+    expect(page.locator("#preview")).to_contain_text("#BSUB -W 4:00")
+    look(page, "lsf-composer")
+    click(page, "Submit job")
+    expect(page.get_by_text("task 1").first).to_be_visible()

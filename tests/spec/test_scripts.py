@@ -173,9 +173,10 @@ EVERYTHING = JobSpec(
 
 
 @pytest.mark.parametrize("spec", [EVERYTHING, *(recipe.spec for recipe in recipes().values())])
-def test_scripts_pass_shellcheck(spec):
+@pytest.mark.parametrize("name", ["slurm", "lsf"])
+def test_scripts_pass_shellcheck(name, spec):
     shellcheck = Path(sysconfig.get_path("scripts"), "shellcheck")
-    script = SLURM.write_script(spec, TARGET)
+    script = SCHEDULERS[name].write_script(spec, TARGET)
 
     done = subprocess.run(
         [shellcheck, "-f", "gcc", "-"], input=script, capture_output=True, text=True
