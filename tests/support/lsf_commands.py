@@ -250,9 +250,13 @@ def describe(job):
     }
 
 
-def bhist(_, names):
+def bhist(options, names):
     with table() as jobs:
         chosen = list(select(jobs, names))
+    if "-C" in options:
+        ends = options["-C"].split(",")
+        first, last = (time.mktime(time.strptime(end, "%Y/%m/%d/%H:%M")) for end in ends)
+        chosen = [job for job in chosen if first <= job.get("ended", 0) <= last]
     if not chosen:
         fail("No matching job found")
     for line in (line for job in chosen for line in story(job)):

@@ -49,6 +49,11 @@ _BORROWED = {
 }
 
 
+def _bhist(target: Target, selection: Sequence[str]) -> Query[list[Report]]:
+    command = bhist.command(target, selection)
+    return Query(command, lambda text: records.to_reports(bhist.read(text), target))
+
+
 class Lsf(Scheduler):
     title = "LSF"
     vocabulary = Vocabulary(
@@ -87,9 +92,8 @@ class Lsf(Scheduler):
         )
 
     def overrides(self, asked: Resources, script: str, target: Target) -> list[str]:
-        own = importing.read(script, target).spec
-        named = own.model_copy(update={"name": self.plan(Batch(script=script), target).name})
-        return directives.overrides(asked, named, target)
+        own = importing.read(script, target, asked.directives).spec
+        return directives.overrides(asked, own, target)
 
     def plan(self, batch: Batch, target: Target) -> Plan:
         return plan.read(batch, target)
@@ -121,18 +125,12 @@ class Lsf(Scheduler):
         return Query(command, lambda text: records.to_reports(bjobs.read(text), target))
 
     def history(self, target: Target, ids: Sequence[str]) -> Query[list[Report]]:
-        command = bhist.command(target, ids)
-        return Query(command, lambda text: records.to_reports(bhist.read(text), target))
+        return _bhist(target, ids)
 
     def between(
         self, target: Target, since: datetime, until: datetime | None = None
     ) -> Query[list[Report]]:
-        def read(text: str) -> list[Report]:
-            reports = records.to_reports(bhist.read(text), target)
-            first = since.replace(microsecond=0)  # LSF's times have no fractions.
-            return [report for report in reports if (report.ended_at or first) >= first]
-
-        return Query(bhist.command(target, bhist.period(since, until)), read)
+        return _bhist(target, bhist.period(since, until))
 
     def keeps_no_history(self, complaint: str) -> bool:
         return bool(re.search(r"bhist: command not found|lsb\.events.*(denied|No such)", complaint))
@@ -146,6 +144,9 @@ class Lsf(Scheduler):
 
     def explain(self, reason: str) -> str:
         return reasons.explain(reason)
+
+    def never_starts(self, reason: str) -> bool:
+        return reasons.never_starts(reason)
 
     def cancel(self, target: Target, jobs: Sequence[Selection], *, gently: bool) -> list[Command]:
         if not gently:

@@ -11,9 +11,6 @@ from app.schedulers.lsf import commands
 from app.schedulers.lsf.records import Record
 from app.spec.site import Target
 
-# bhist selects by the time of submission, so this is how long a job is taken to last at most.
-LONGEST_LIFE = timedelta(days=45)
-
 _JOB = re.compile(r"Job <([0-9]+)(?:\[([0-9]+)])?>")
 # The heading holds the job's whole script, in which anything may stand.
 _COMMAND = re.compile(r"(?m), Command <.*?>(?=, (?:Job Description|Share group) |$)")
@@ -62,9 +59,9 @@ def command(target: Target, selection: Sequence[str]) -> Command:
 
 
 def period(since: datetime, until: datetime | None) -> list[str]:
-    last = (until or datetime.now(UTC)) + timedelta(minutes=1)
-    ends = (moment.astimezone(UTC) for moment in (since - LONGEST_LIFE, last))
-    return ["-S", ",".join(f"{moment:%Y/%m/%d/%H:%M}" for moment in ends)]
+    """The jobs that ended then. Any that ran on are in a later period, or in the queue."""
+    last = (until or datetime.now(UTC)) + timedelta(minutes=1)  # It takes no seconds.
+    return ["-C", ",".join(f"{end.astimezone(UTC):%Y/%m/%d/%H:%M}" for end in (since, last))]
 
 
 def read(text: str) -> Iterator[Record]:

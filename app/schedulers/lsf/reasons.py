@@ -45,11 +45,13 @@ _ENDINGS = {
     for name in names.split()
 }
 
+_NEVER = "never satisfied"
+
 # The first that matches wins.
 _WAITS = (
     ("New job is waiting", "LSF has not looked at it yet."),
     (
-        "never satisfied",
+        _NEVER,
         "A job that it depends on ended the wrong way, so it will never start. Cancel it.",
     ),
     ("dependency condition", "It waits for another job."),
@@ -68,6 +70,10 @@ _WAITS = (
 def state_after(reason: str | None) -> State:
     """Of a job in EXIT."""
     return _ENDINGS[reason][0] if reason in _ENDINGS else State.FAILED
+
+
+def never_starts(reason: str) -> bool:
+    return _NEVER in reason
 
 
 def explain(reason: str) -> str:

@@ -14,6 +14,7 @@ from app.schedulers.base import Batch
 from app.schedulers.dependencies import Dependency
 from app.schedulers.headers import Option
 from app.schedulers.lsf import plan
+from app.schedulers.lsf.directives import UNNAMED
 from app.schedulers.lsf.options import (
     STDERR,
     STDOUT,
@@ -76,7 +77,7 @@ def command(batch: Batch, path: str, marker: str, target: Target) -> Command:
     header = read_script(batch.script, batch.options)
     description = " ".join(filter(None, [header.value("-Jd"), MARKER_PREFIX + marker]))
     ours = [
-        Option("-J", header.value("-J") or "job.sh"),
+        Option("-J", header.value("-J") or UNNAMED),
         Option("-Jd", description),
         Option("-o", posixpath.join(posixpath.dirname(path), "report-%I.txt")),
     ]

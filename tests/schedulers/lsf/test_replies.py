@@ -84,6 +84,11 @@ def test_what_is_new_to_us_is_kept_and_never_taken_for_success():
     assert "TERM_NEW" in LSF.explain(ended.reason)
 
 
+def test_an_orphan_is_known_never_to_start():
+    assert LSF.never_starts("Dependency condition invalid or never satisfied")
+    assert not LSF.never_starts("Job dependency condition not satisfied")
+
+
 def test_an_arrays_waiting_tasks_are_one_report():
     tasks = [{"JOBINDEX": str(n), "JOB_NAME": f"fit[{n}]", "STAT": "PEND"} for n in range(1, 1001)]
     tasks[0] |= {"STAT": "RUN"}

@@ -62,6 +62,15 @@ def test_a_job_is_warned_and_then_times_out(on_lsf, lsf):
     ended = on_lsf.finish(job)
     assert (ended["state"], ended["reason"]) == ("timeout", "TERM_RUNLIMIT")
     assert saved(lsf, job) == "kept\n"
+    assert "time" in eventually(lambda: on_lsf.job(job)["repair"])
+
+
+def test_a_sweeps_failed_task_runs_again_with_its_own_values(on_lsf):
+    job = on_lsf.run('echo "$X"; [ "$X" != b ]', sweep={"grid": {"X": ["a", "b"]}})
+
+    again = on_lsf.api.post(f"/jobs/{job['id']}/again", json={"tasks": "failed"}).json()
+
+    assert (on_lsf.finish(again)["tasks"], on_lsf.log(again, task=2)) == ({"failed": 1}, "b\n")
 
 
 def test_holding_leaves_running_tasks_alone(on_lsf, lsf):
