@@ -241,6 +241,7 @@ def describe(job):
         "SUBMIT_TIME": moment("submitted"),
         "START_TIME": moment("started"),
         "FINISH_TIME": moment("ended"),
+        "RUNTIMELIMIT": f"{minutes(job)}.0/node1" if "-W" in options else "",
         "EXEC_HOST": f"{options.get('-n', 1)}*node1" if has_started else "",
         "EFFECTIVE_RESREQ": options.get("-R", ""),
         "CPU_USED": "00:00:01" if has_started else "",

@@ -9,6 +9,9 @@ from app.spec.site import Target
 
 
 def write_body(spec: JobSpec, target: Target, dialect: Dialect) -> str:
+    if spec.warning and not dialect.requeue:  # The scheduler's check says so.
+        once = spec.warning.model_copy(update={"requeues": 0})
+        spec = spec.model_copy(update={"warning": once})
     if setting_up.makes_own_scratch(spec, target.profile) and dialect.on_each_task:
         # A site's task prolog may point $TMPDIR elsewhere again.
         keep = ' env TMPDIR="$TMPDIR"'

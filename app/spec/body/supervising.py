@@ -128,7 +128,7 @@ def _ending(spec: JobSpec, dialect: Dialect) -> Paragraph:
             'save saved || { echo "Results were not saved" >&2; ((job_status)) || job_status=74; }',
             f"if [[ $job_cancelled ]]; then {dialect.cancel}; fi",
         ]
-    if spec.warning and spec.warning.requeues and dialect.requeue:
+    if spec.warning and spec.warning.requeues:
         unfinished = "[[ $job_unfinished && ! $job_stopping ]] && ((job_status))"
         lines.append(f"if {unfinished}; then {dialect.requeue}; fi")
     return [*lines, 'exit "$job_status"']

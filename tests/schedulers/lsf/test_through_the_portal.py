@@ -62,7 +62,7 @@ def test_a_job_is_warned_and_then_times_out(on_lsf, lsf):
     ended = on_lsf.finish(job)
     assert (ended["state"], ended["reason"]) == ("timeout", "TERM_RUNLIMIT")
     assert saved(lsf, job) == "kept\n"
-    assert "time" in eventually(lambda: on_lsf.job(job)["repair"])
+    assert eventually(lambda: on_lsf.job(job)["repair"]) == "3 hours 20 minutes"
 
 
 def test_a_sweeps_failed_task_runs_again_with_its_own_values(on_lsf):
