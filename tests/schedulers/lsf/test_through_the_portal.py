@@ -1,7 +1,12 @@
 """What is particular to LSF, against the stand-ins."""
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from sqlmodel import update
+
+from app.clusters.models import Connection
+from app.db import now
 from app.schedulers.base import Selection
 from app.schedulers.reports import State, Usage
 from tests.support.sites import Site
@@ -51,7 +56,9 @@ def test_a_cancelled_job_saves_its_results(on_lsf, lsf, at_once):
     assert lsf.calls("bkill")[-1] == [job["scheduler_id"]]
 
 
-def test_a_job_is_warned_and_then_times_out(on_lsf, lsf):
+def test_a_job_is_warned_and_then_times_out(portal, on_lsf, lsf):
+    with portal.db.writing() as session:  # Or else, by LSF's whole minutes, the job is older.
+        session.exec(update(Connection).values(created_at=now() - timedelta(minutes=1)))
     job = on_lsf.submit(PATIENT, time="100m", results={}, warning={"before": "99m"})
     eventually(lambda: on_lsf.log(job) == "ready\n")
 
