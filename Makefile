@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Tests mostly wait, so more processes than cores pay off. The test cluster has users for eight.
+PROCESSES ?= 4
 BIN := .venv/bin
 # No cache, so that nothing outside the checkout changes.
 INSTALL := $(BIN)/pip install --quiet --no-cache-dir --disable-pip-version-check -c requirements.lock
@@ -11,7 +13,7 @@ run: .venv/run.installed
 
 ## Run the tests. Those that need the test cluster or Chromium join in when these are there.
 test: .venv/dev.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(PROCESSES) $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

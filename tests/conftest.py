@@ -13,7 +13,7 @@ from app.accounts.models import Role
 from tests.support import servers
 from tests.support.lsf import StandInLsf
 from tests.support.portal import Portal
-from tests.support.slurm import RealCluster
+from tests.support.slurm import ALICE, RealCluster, shared_users
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -23,6 +23,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--everything", action="store_true", help="fail if any test is left out")
+
+
+def pytest_collection_modifyitems(items):
+    """Files with a test that needs extra time start first, so that the others run beside them."""
+    slow = {item.path for item in items if item.get_closest_marker("timeout")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -52,6 +58,12 @@ def slurm():
 def containers(slurm):
     if not slurm.has_containers:
         pytest.skip("the test cluster has no Apptainer (TESTCLUSTER_APPTAINER=1)")
+
+
+@pytest.fixture(autouse=True)
+def _end_of_turn():
+    yield
+    shared_users.release()
 
 
 @pytest.fixture(autouse=True)
@@ -133,7 +145,7 @@ def on_lsf(alice, lsf):
 @pytest.fixture
 def on_slurm(slurm, portal, alice):
     portal.add_cluster("hpc", slurm)
-    return alice.connect_to_real("hpc", slurm, "alice")
+    return alice.connect_to_real("hpc", slurm, ALICE)
 
 
 @pytest.fixture
@@ -146,7 +158,7 @@ def on_euler(slurm, portal):
 @pytest.fixture
 def folder(slurm):
     """A new folder of alice's on the cluster."""
-    path = f"/cluster/scratch/alice/{uuid.uuid4()}"
-    slurm.run("alice", f"mkdir {path}")
+    path = f"/cluster/scratch/{ALICE}/{uuid.uuid4()}"
+    slurm.run(ALICE, f"mkdir {path}")
     yield path
-    slurm.run("alice", f"rm -rf {path}", check=False)
+    slurm.run(ALICE, f"rm -rf {path}", check=False)

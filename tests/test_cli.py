@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from app.cli import batchdeck
 from tests.support.portal import PASSWORD, Member, PortalProcess, text_until
-from tests.support.slurm import IMAGES
+from tests.support.slurm import ALICE, IMAGES
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -87,7 +87,7 @@ def test_a_gpu_container_job_through_the_api_of_an_installed_wheel(
     token = run("token create alice").removesuffix("\n")
 
     with PortalProcess(data, installed) as portal:
-        alice = Member(portal, None, token, "").connect_to_real("hpc", slurm, "alice")
+        alice = Member(portal, None, token, "").connect_to_real("hpc", slurm, ALICE)
         job = alice.submit(
             "cat /etc/image-name",
             gpus={"count": 1, "model": "nvidia_geforce_rtx_4090"},

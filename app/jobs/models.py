@@ -9,6 +9,7 @@ from app.db import Row, now
 from app.schedulers.reports import FAILED_STATES, State
 
 RECENT = timedelta(days=7)  # For how long a failure needs attention.
+_ROUNDING = timedelta(seconds=1)
 NO_TASK = -1  # The task number of a job that is not an array. NULL would escape uniqueness.
 
 
@@ -98,6 +99,10 @@ class Job(Row, table=True):
     def is_over(self) -> bool:
         """Nothing more is expected of it, even if nobody knows how it ended."""
         return self.state.final or not self.tracked
+
+    def ended_before(self, moment: datetime) -> bool:
+        """For a job from a shell, as the portal was there for its own. Schedulers round times."""
+        return self.from_shell and bool(self.ended_at and self.ended_at + _ROUNDING < moment)
 
     def set_state(self, state: State, reason: str | None = None) -> None:
         """For a job that has no runs to go by."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
+MARKER_PREFIX = "batchdeck:"  # In a job's comment or description, before its marker.
+
 
 class State(StrEnum):
     SUBMITTING = "submitting"

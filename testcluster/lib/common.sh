@@ -8,6 +8,11 @@ LOGIN_PROFILE=/etc/profile.d/testcluster.sh
 USERS=(alice bob carol dave)
 # The default Slurm account of each user, which is also their Unix group.
 declare -A ACCOUNT_OF=([alice]=lab [bob]=lab [carol]=other [dave]=es_lab)
+# Tests that run side by side each have an alice of their own.
+for twin in alice{0..7}; do
+    USERS+=("$twin")
+    ACCOUNT_OF[$twin]=lab
+done
 # The user whose submissions follow Euler's rules.
 EULER_USER=dave
 

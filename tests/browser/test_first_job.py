@@ -9,7 +9,7 @@ from app.remote.ssh import fingerprint
 from tests.support import servers
 from tests.support.pages import click, fill
 from tests.support.portal import PASSWORD, PortalProcess
-from tests.support.slurm import IMAGES
+from tests.support.slurm import ALICE, IMAGES
 
 
 @pytest.fixture
@@ -43,10 +43,10 @@ def test_from_the_first_run_link_to_a_gpu_container_job(fresh, slurm, containers
     page = open_page()
     join(page, admin.locator("#new-link").inner_text(), "alice")
     click(page, "Connect to hpc")
-    fill(page, {"Cluster user name": "alice", "Cluster password": slurm.password("alice")})
+    fill(page, {"Cluster user name": ALICE, "Cluster password": slurm.password(ALICE)})
     look(page, "connect")
     click(page, "Connect")
-    expect(page.get_by_text("Your jobs run as alice")).to_be_visible()
+    expect(page.get_by_text(f"Your jobs run as {ALICE}")).to_be_visible()
     look(page, "connected")
     click(page, "Compose a job")
     form = {
@@ -76,7 +76,7 @@ def test_from_the_first_run_link_to_a_gpu_container_job(fresh, slurm, containers
     look(page, "job-running")
     assert page.locator("#script").text_content() == previewed
     scheduler_id = re.search(r"as job (\d+)", page.locator("main").inner_text())[1]
-    shown = slurm.show_job("alice", scheduler_id)
+    shown = slurm.show_job(ALICE, scheduler_id)
     assert (shown["JobState"], shown["JobName"]) == ("RUNNING", "first-job")
     assert (shown["TimeLimit"], shown["MinTmpDiskNode"]) == ("01:30:00", "20G")
     assert set(shown["TRES"].split(",")) - {"billing=4"} == {

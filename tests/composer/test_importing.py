@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.slurm import ALICE
+
 
 def messages(reply):
     return " ".join(finding["message"] for finding in reply["findings"])
@@ -47,13 +49,13 @@ def test_command_lines(on_slurm, line, fields):
 def test_a_script_on_the_cluster_fills_the_form_with_its_folder_and_arguments(
     on_slurm, slurm, folder
 ):
-    slurm.put("alice", f"{folder}/a.sh", '#!/bin/bash\n#SBATCH -t 5 -o logs/%j\npwd; echo "$1"\n')
+    slurm.put(ALICE, f"{folder}/a.sh", '#!/bin/bash\n#SBATCH -t 5 -o logs/%j\npwd; echo "$1"\n')
 
     spec = on_slurm.scripts("import", script=f"sbatch -t 9 {folder}/a.sh 'x y'")["spec"]
     job = on_slurm.run(**spec)
 
     assert (spec["time"], on_slurm.log(job)) == ("9m", f"{folder}\nx y\n")
-    assert slurm.run("alice", f"ls {folder}/logs") == f"{job['scheduler_id']}\n"
+    assert slurm.run(ALICE, f"ls {folder}/logs") == f"{job['scheduler_id']}\n"
 
 
 def test_a_script_for_another_interpreter_still_runs_under_it(on_slurm):
@@ -66,13 +68,13 @@ def test_a_script_for_another_interpreter_still_runs_under_it(on_slurm):
 
 def test_unchanged_from_its_own_folder_with_arguments_and_overrides(on_slurm, slurm, folder):
     script = '#!/bin/bash\n#SBATCH -c2 --mem-per-cpu=1G --gres=gpu:1 -t 5\npwd; echo "$2"\n'
-    slurm.put("alice", f"{folder}/a.sh", script)
+    slurm.put(ALICE, f"{folder}/a.sh", script)
     overrides = {"memory": "200M", "gpus": {"count": 2}, "time": "7m"}
     body = {"path": f"{folder}/a.sh", "arguments": ["-x", "$b c"], "overrides": overrides}
 
     job = on_slurm.finish(on_slurm.api.post("/jobs", json={"cluster": "hpc", **body}).json())
 
-    shown = slurm.show_job("alice", job["scheduler_id"])
+    shown = slurm.show_job(ALICE, job["scheduler_id"])
     assert (job["script"], on_slurm.log(job)) == (script, f"{folder}\n$b c\n")
     assert (shown["MinMemoryCPU"], shown["TimeLimit"]) == ("100M", "00:07:00")
     assert "gres/gpu=2" in shown["TRES"]
@@ -119,12 +121,14 @@ def test_a_scripts_usual_mistakes(on_slurm, body, line, words, mended):
 
 
 def test_a_command_line_is_read_as_the_shell_would(on_slurm, slurm, folder):
-    slurm.put("alice", f"{folder}/jobs/a.sh", '#!/bin/bash\npwd; echo "$@"\n')
+    slurm.put(ALICE, f"{folder}/jobs/a.sh", '#!/bin/bash\npwd; echo "$@"\n')
     line = f"cd {folder} && sbatch jobs/a.sh \u201c$HOME/x y\u201d ~/z '$HOME'"
 
     job = on_slurm.run(**on_slurm.scripts("import", script=line)["spec"])
 
-    assert on_slurm.log(job) == f"{folder}\n/cluster/home/alice/x y /cluster/home/alice/z $HOME\n"
+    assert (
+        on_slurm.log(job) == f"{folder}\n/cluster/home/{ALICE}/x y /cluster/home/{ALICE}/z $HOME\n"
+    )
 
 
 def test_a_script_written_here_imports_as_the_spec_that_made_it(on_slurm):

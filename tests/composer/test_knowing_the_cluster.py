@@ -8,7 +8,7 @@ from app.schedulers import SCHEDULERS
 from app.settings import Settings
 from app.spec.job import JobSpec
 from app.spec.site import Target
-from tests.support.slurm import IMAGES
+from tests.support.slurm import ALICE, IMAGES
 from tests.support.waiting import eventually
 
 
@@ -86,7 +86,7 @@ def test_what_the_cluster_lacks_is_named_with_a_fix(on_slurm, spec, field, words
 
 
 def test_preflight_looks_at_paths_sizes_shell_and_the_scheduler(on_slurm, slurm, folder):
-    slurm.run("alice", f"cd {folder}; truncate -s 30M big; tar -czf a.tgz big; echo x > bad.tgz")
+    slurm.run(ALICE, f"cd {folder}; truncate -s 30M big; tar -czf a.tgz big; echo x > bad.tgz")
     spec = {"command": "echo one\nrm -r $X/*", "workdir": folder, "scratch": "10M"}
     spec["inputs"] = [{"path": "a.tgz", "unpack": True}]
 
@@ -118,14 +118,14 @@ def test_a_secret_reaches_the_job_and_nothing_else(on_slurm, containers, slurm, 
     seen += [path.read_text("latin-1") for path in portal.settings.data_dir.glob("*.sqlite3*")]
     assert not [text for text in seen if "hf_s3cret" in text]
     assert bob.api.get("/secrets").json()["items"] == []
-    assert slurm.run("alice", "stat -c %a .batchdeck/secrets/HF_TOKEN") == "600\n"
+    assert slurm.run(ALICE, "stat -c %a .batchdeck/secrets/HF_TOKEN") == "600\n"
     assert on_slurm.api.delete("/secrets/HF_TOKEN").json() == {"left_on": []}
-    assert "HF_TOKEN" not in slurm.run("alice", "ls .batchdeck/secrets")
+    assert "HF_TOKEN" not in slurm.run(ALICE, "ls .batchdeck/secrets")
 
 
 def test_a_waiting_job_can_run_from_a_copy_and_its_commit_is_recorded(on_slurm, slurm, folder):
     commit = slurm.run(
-        "alice",
+        ALICE,
         f"cd {folder}; git init -q -b main; mkdir data; echo data > .gitignore; echo rows > data/x;"
         "echo 1 > code; git add .; git -c user.name=a -c user.email=a@example.org commit -qm a;"
         "echo then > code; echo new > untracked; git rev-parse HEAD",
@@ -136,7 +136,7 @@ def test_a_waiting_job_can_run_from_a_copy_and_its_commit_is_recorded(on_slurm, 
     ]
 
     ids = ",".join(job["scheduler_id"] for job in jobs)
-    slurm.run("alice", f"echo now > {folder}/code; scontrol release {ids}")
+    slurm.run(ALICE, f"echo now > {folder}/code; scontrol release {ids}")
 
     logs = [on_slurm.log(on_slurm.finish(job)).split() for job in jobs]
     assert logs == [["then", "new", "rows"], ["now", "new", "rows"]]
@@ -151,18 +151,18 @@ def test_binds_are_created_or_read_only(on_slurm, containers, slurm, folder):
 
     job = on_slurm.run("echo x > /mnt/a\necho y > /opt/b", container=container)
 
-    assert slurm.run("alice", f"cat {folder}/new/{job['scheduler_id']}/a") == "x\n"
+    assert slurm.run(ALICE, f"cat {folder}/new/{job['scheduler_id']}/a") == "x\n"
     assert "Read-only file system" in on_slurm.log(job, stream="stderr")
 
 
 def test_torchrun_on_two_nodes_meets_at_a_port_of_its_own(on_slurm, slurm, folder):
     slurm.put(
-        "alice",
+        ALICE,
         f"{folder}/env/bin/torchrun",
         '#!/bin/sh\necho $SLURMD_NODENAME "$@"; cat $TMPDIR/in\n',
     )
-    slurm.put("alice", f"{folder}/env/bin/activate", f"PATH={folder}/env/bin:$PATH\n")
-    slurm.put("alice", f"{folder}/in", "")
+    slurm.put(ALICE, f"{folder}/env/bin/activate", f"PATH={folder}/env/bin:$PATH\n")
+    slurm.put(ALICE, f"{folder}/in", "")
     spec = {"launcher": "torchrun", "nodes": 2, "gpus": {}, "venv": "env", "workdir": folder}
     jobs = [on_slurm.submit("python train.py", inputs=[{"path": "in"}], **spec) for _ in range(2)]
 

@@ -12,6 +12,7 @@ from app.jobs.tracking import pace, reconciling
 from tests.support import servers
 from tests.support.portal import PortalProcess
 from tests.support.servers import Relay
+from tests.support.slurm import ALICE
 from tests.support.waiting import eventually
 
 
@@ -32,14 +33,14 @@ def long_script(name):
 
 
 def queued(slurm, name):
-    return slurm.run("alice", f"squeue --me -h -t all -o %i -n {name}").split()
+    return slurm.run(ALICE, f"squeue --me -h -t all -o %i -n {name}").split()
 
 
 @pytest.fixture
 def relay(slurm, portal, alice):
     with Relay(slurm) as relay:
         portal.add_cluster("hpc", relay)
-        alice.connect("hpc", "alice", slurm.password("alice"))
+        alice.connect("hpc", ALICE, slurm.password(ALICE))
         yield relay
         alice.api.post("/clusters/hpc/disconnect")
 
@@ -47,17 +48,17 @@ def relay(slurm, portal, alice):
 @pytest.fixture
 def wrapped_sbatch(slurm, portal, alice):
     """Connects alice with an sbatch that runs the given shell text instead."""
-    folder = f"/cluster/scratch/alice/{uuid.uuid4()}"
+    folder = f"/cluster/scratch/{ALICE}/{uuid.uuid4()}"
 
-    def wrap(text, connect=lambda: alice.connect_to_real("hpc", slurm, "alice")):
+    def wrap(text, connect=lambda: alice.connect_to_real("hpc", slurm, ALICE)):
         install = f"mkdir {folder} && cat > {folder}/sbatch && chmod +x {folder}/sbatch"
-        slurm.run("alice", install, stdin=f"#!/bin/bash\n{text}\n")
-        saved = slurm.run("alice", "cat .profile")
-        slurm.run("alice", "cat >> .profile", stdin=f"PATH={folder}:$PATH\n")
+        slurm.run(ALICE, install, stdin=f"#!/bin/bash\n{text}\n")
+        saved = slurm.run(ALICE, "cat .profile")
+        slurm.run(ALICE, "cat >> .profile", stdin=f"PATH={folder}:$PATH\n")
         try:
             return connect()
         finally:
-            slurm.run("alice", "cat > .profile", stdin=saved)
+            slurm.run(ALICE, "cat > .profile", stdin=saved)
 
     portal.add_cluster("hpc", slurm)
     return wrap
@@ -127,13 +128,13 @@ def test_a_portal_killed_during_sbatch_finds_the_receipt(wrapped_sbatch, slurm, 
     with PortalProcess(tmp_path / "killed") as portal, ThreadPoolExecutor() as pool:
         portal.add_cluster("hpc", slurm)
         alice = portal.add_person("alice")
-        started = f"/cluster/scratch/alice/{name}"
+        started = f"/cluster/scratch/{ALICE}/{name}"
         wrapped_sbatch(
             f'touch {started}; sleep 1; exec /usr/bin/sbatch "$@"',
-            lambda: alice.connect_to_real("hpc", slurm, "alice"),
+            lambda: alice.connect_to_real("hpc", slurm, ALICE),
         )
         pool.submit(alice.try_submit, script=long_script(name), key="once")
-        eventually(lambda: "yes" in slurm.run("alice", f"! test -e {started} || echo yes"))
+        eventually(lambda: "yes" in slurm.run(ALICE, f"! test -e {started} || echo yes"))
         portal.kill()
         portal.start()
 

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from tests.support.slurm import IMAGES
+from tests.support.slurm import ALICE, IMAGES
 from tests.support.waiting import eventually
 
 GREEDY = "python3 -c 'import time; x = b\"x\" * 2**28; time.sleep(3)'"
@@ -57,7 +57,7 @@ def test_a_cancel_from_here_is_told_from_one_from_elsewhere(on_slurm, slurm):
     for job in jobs:
         on_slurm.wait_for(job, "running")
 
-    slurm.run("alice", f"scancel {jobs[0]['scheduler_id']}")
+    slurm.run(ALICE, f"scancel {jobs[0]['scheduler_id']}")
     on_slurm.pages.post("/jobs/cancel", data={"job": [job["id"] for job in jobs[1:]]})
 
     ends = [(job["state"], job["diagnosis"]["cause"]) for job in map(on_slurm.finish, jobs)]
@@ -118,10 +118,8 @@ def test_an_array_is_held_and_released_and_single_tasks_are_cancelled(on_slurm):
 
 
 def test_a_running_job_shows_its_use_and_its_own_gpu(on_slurm, slurm, folder, brisk):
-    slurm.put(
-        "alice", f"{folder}/bin/nvidia-smi", '#!/bin/sh\necho "${1#--id=}, 80, 1000, 24564"\n'
-    )
-    slurm.put("alice", f"{folder}/bin/activate", f"PATH={folder}/bin:$PATH\n")
+    slurm.put(ALICE, f"{folder}/bin/nvidia-smi", '#!/bin/sh\necho "${1#--id=}, 80, 1000, 24564"\n')
+    slurm.put(ALICE, f"{folder}/bin/activate", f"PATH={folder}/bin:$PATH\n")
     busy = "python3 -c 'x = b\"x\" * 2**26\nwhile True: pass'"
     job = on_slurm.submit(busy, venv=folder, gpus={"count": 1}, memory="256M", cpus=2)
 
@@ -142,7 +140,7 @@ def test_a_requeued_job_shows_both_attempts(on_slurm, slurm, brisk):
         "((SLURM_RESTART_COUNT)) || sleep 300", memory="10M", directives=["--requeue"]
     )
     on_slurm.wait_for(job, "running")
-    eventually(lambda: slurm.run("alice", f"sleep 1; scontrol requeue {job['scheduler_id']}") == "")
+    eventually(lambda: slurm.run(ALICE, f"sleep 1; scontrol requeue {job['scheduler_id']}") == "")
 
     on_slurm.wait_for(job, "pending")
     on_slurm.cancel(job)
@@ -161,8 +159,8 @@ def test_a_requeued_job_shows_both_attempts(on_slurm, slurm, brisk):
 def test_a_job_from_a_shell_appears_with_its_log_and_runs_again(
     on_slurm, slurm, folder, brisk, submit, log
 ):
-    slurm.put("alice", f"{folder}/run.sh", "#!/bin/bash\necho file $1\n")
-    scheduler_id = slurm.run("alice", f"cd {folder}; {submit}").split()[-1]
+    slurm.put(ALICE, f"{folder}/run.sh", "#!/bin/bash\necho file $1\n")
+    scheduler_id = slurm.run(ALICE, f"cd {folder}; {submit}").split()[-1]
 
     (job,) = eventually(lambda: on_slurm.jobs(from_shell=True, q=scheduler_id))
     eventually(lambda: "Submitted with" in on_slurm.pages.get(f"/jobs/{job['id']}").text)
@@ -172,11 +170,11 @@ def test_a_job_from_a_shell_appears_with_its_log_and_runs_again(
     rerun = again(on_slurm, job)
 
     assert (on_slurm.log(rerun), on_slurm.runs(rerun)[0]["time_limit"]) == (log, 420)
-    assert slurm.show_job("alice", rerun["scheduler_id"])["WorkDir"] == folder
+    assert slurm.show_job(ALICE, rerun["scheduler_id"])["WorkDir"] == folder
 
 
 def test_a_log_that_cannot_be_opened_is_diagnosed_without_a_log(on_slurm, slurm, brisk):
-    scheduler_id = slurm.run("alice", "sbatch -o /proc/no/log --wrap true").split()[-1]
+    scheduler_id = slurm.run(ALICE, "sbatch -o /proc/no/log --wrap true").split()[-1]
 
     (job,) = eventually(lambda: on_slurm.jobs(from_shell=True, q=scheduler_id))
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.portal import text_until
-from tests.support.slurm import IMAGES
+from tests.support.slurm import ALICE, IMAGES
 from tests.support.waiting import eventually
 
 
@@ -21,7 +21,7 @@ def test_slurm_gets_exactly_the_resources_asked_for(on_slurm, slurm):
         gpus={"count": 2, "model": "nvidia_geforce_rtx_4090"},
     )
 
-    shown = slurm.show_job("alice", job["scheduler_id"])
+    shown = slurm.show_job(ALICE, job["scheduler_id"])
     assert (shown["NumCPUs"], shown["MinMemoryNode"]) == ("3", "1.50G")
     assert (shown["TimeLimit"], shown["MinTmpDiskNode"]) == ("01:30:00", "10G")
     assert "gres/gpu:nvidia_geforce_rtx_4090=2" in shown["TRES"]
@@ -41,7 +41,7 @@ def test_the_preview_the_record_and_the_submitted_file_are_the_same_bytes(on_slu
 def test_the_script_also_works_when_given_to_sbatch_by_hand(on_slurm, slurm):
     job = on_slurm.run('test "$ETH_PROXY_LOADED" = 1; exit 9', modules=["eth_proxy"])
 
-    said = slurm.run("alice", "cd /tmp; sbatch --wait; echo status $?", stdin=job["script"])
+    said = slurm.run(ALICE, "cd /tmp; sbatch --wait; echo status $?", stdin=job["script"])
 
     assert "status 9" in said
 
@@ -64,7 +64,7 @@ def test_the_first_failure_ends_the_job_with_its_exit_code(on_slurm, command, ex
 def test_a_job_never_runs_without_its_working_directory(on_slurm):
     refusal = on_slurm.try_submit("pwd", workdir="~/no such folder").json()
     assert refusal["field"] == "workdir"
-    assert "/cluster/home/alice/no such folder: No such file" in refusal["detail"]
+    assert f"/cluster/home/{ALICE}/no such folder: No such file" in refusal["detail"]
 
     job = on_slurm.run("pwd", workdir="$KNOWN_ONLY_IN_THE_JOB")
     assert (job["state"], on_slurm.log(job)) == ("failed", "")
@@ -74,7 +74,7 @@ def test_paths_expand_and_variables_arrive_as_typed(on_slurm):
     value = "a 'b' $HOME `c`\n#PBS -l walltime=9:00:00"
     job = on_slurm.run('pwd; echo "$X"', workdir="/cluster/scratch/$USER", env={"X": value})
 
-    assert on_slurm.log(job) == f"/cluster/scratch/alice\n{value}\n"
+    assert on_slurm.log(job) == f"/cluster/scratch/{ALICE}\n{value}\n"
 
 
 def test_pythons_lines_arrive_while_it_runs_and_cancel_ends_it(on_slurm):
@@ -198,7 +198,7 @@ def test_far_more_requests_than_sshd_has_channels_share_one_link(on_slurm):
 def test_a_job_that_ended_while_the_portal_was_down_is_caught_up(on_slurm, slurm, portal):
     job = on_slurm.submit("sleep 1; exit 3")
     portal.stop()
-    eventually(lambda: slurm.show_job("alice", job["scheduler_id"])["JobState"] == "FAILED")
+    eventually(lambda: slurm.show_job(ALICE, job["scheduler_id"])["JobState"] == "FAILED")
     portal.start()
 
     assert on_slurm.finish(job)["exit_code"] == 3

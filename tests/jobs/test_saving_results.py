@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.portal import text_until
-from tests.support.slurm import IMAGES
+from tests.support.slurm import ALICE, IMAGES
 from tests.support.waiting import eventually
 
 # Writes one file at once, and another only when it is told to stop.
@@ -19,13 +19,13 @@ CONTAINER = {"container": {"image": f"{IMAGES}/busybox.tar"}}
 
 @pytest.fixture
 def start(on_slurm, slurm, folder):
-    slurm.put("alice", f"{folder}/program", PROGRAM)
+    slurm.put(ALICE, f"{folder}/program", PROGRAM)
 
     def start(command="sh program", *, slow_copy=False, **spec):
         spec = {"workdir": folder, "results": {"folder": "out"}, "memory": "100M", **spec}
         if slow_copy:
-            slurm.put("alice", f"{folder}/venv/bin/cp", SLOW_COPY)
-            slurm.put("alice", f"{folder}/venv/bin/activate", f"PATH={folder}/venv/bin:$PATH\n")
+            slurm.put(ALICE, f"{folder}/venv/bin/cp", SLOW_COPY)
+            slurm.put(ALICE, f"{folder}/venv/bin/activate", f"PATH={folder}/venv/bin:$PATH\n")
             spec["venv"] = "venv"
         return on_slurm.submit(command, **spec)
 
@@ -36,7 +36,7 @@ def start(on_slurm, slurm, folder):
 def saved(slurm, folder):
     def saved(job, task=""):
         path = f"{folder}/results/{job['scheduler_id']}{task}/out"
-        return slurm.run("alice", f"cat {path}/*", check=False).split()
+        return slurm.run(ALICE, f"cat {path}/*", check=False).split()
 
     return saved
 
@@ -142,7 +142,7 @@ def test_a_copy_that_fails_fails_the_job_and_says_so(on_slurm, start):
 def test_at_a_real_time_limit(on_slurm, containers, slurm, folder, start, saved):
     """All in one test, since Slurm's shortest limit is a minute."""
     slurm.put(
-        "alice",
+        ALICE,
         f"{folder}/listener.py",
         "import signal, sys, time\n"
         "signal.signal(signal.SIGUSR1, lambda *_: (print('warned'), sys.exit(int(sys.argv[1]))))\n"
@@ -164,8 +164,8 @@ def test_at_a_real_time_limit(on_slurm, containers, slurm, folder, start, saved)
         "completed",
         "warned\n",
     )
-    eventually(lambda: slurm.show_job("alice", requeued["scheduler_id"])["Reason"] == "BeginTime")
-    slurm.run("alice", f"scontrol update job={requeued['scheduler_id']} StartTime=now")
+    eventually(lambda: slurm.show_job(ALICE, requeued["scheduler_id"])["Reason"] == "BeginTime")
+    slurm.run(ALICE, f"scontrol update job={requeued['scheduler_id']} StartTime=now")
     assert on_slurm.finish(requeued)["state"] == "completed"
     assert on_slurm.log(requeued) == "warned\nfirst\n"
     for job in (plain, inside, deaf):

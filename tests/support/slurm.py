@@ -1,6 +1,8 @@
 """The real Slurm that `make cluster` starts."""
 
 import contextlib
+import fcntl
+import os
 import re
 import socket
 import subprocess
@@ -10,6 +12,28 @@ from pathlib import Path
 
 POINTER = Path("/run/testcluster.dir")
 IMAGES = "/cluster/software/images"
+# The Unix user behind the member alice. Each process of a parallel run has its own.
+ALICE = "alice" + os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw")
+
+
+class Turn:
+    """Tests take turns at the users other than alice, from their first use to the test's end."""
+
+    def __init__(self):
+        self._lock = None
+
+    def take(self, user):
+        if user != ALICE and not self._lock:
+            self._lock = os.open(POINTER, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def release(self):
+        if self._lock:
+            os.close(self._lock)
+        self._lock = None
+
+
+shared_users = Turn()
 
 
 @dataclass(frozen=True)
@@ -24,7 +48,7 @@ class RealCluster:
             folder = Path(POINTER.read_text().strip())
             port = int(re.search(r"SSH_PORT=(\d+)", (folder / "env").read_text())[1])
             cluster = cls(folder, port)
-            cluster.password("alice")
+            cluster.password(ALICE)
             socket.create_connection((cluster.host, port), timeout=2).close()
             return cluster
         return None
@@ -42,10 +66,21 @@ class RealCluster:
         return self.known_hosts.read_text().split(maxsplit=1)[1].strip()
 
     def password(self, user):
+        shared_users.take(user)
         return (self.folder / "keys" / f"{user}.password").read_text().strip()
 
     def ssh_command(self, user):
-        return ["ssh", "-F", str(self.folder / "ssh_config"), "-o", "BatchMode=yes", user]
+        shared_users.take(user)
+        return [
+            "ssh",
+            "-F",
+            str(self.folder / "ssh_config"),
+            "-o",
+            "BatchMode=yes",
+            "-l",
+            user,
+            user,
+        ]
 
     def run(self, user, command, stdin="", check=True):
         """Run a shell command as a user, past the portal."""

@@ -33,14 +33,13 @@ def announce(session: Session, job: Job, cluster: str, connected_at: datetime) -
         post(Event.IDLE_GPU, "/idle", title, f"No work for {span(IDLE_AFTER)} or more.")
     if is_interactive or job.cancel_requested:
         return  # The member was there.
-    connected_at = connected_at.replace(microsecond=0)  # Schedulers count whole seconds.
-    if job.ended_at and job.ended_at < connected_at:
+    if job.ended_before(connected_at):
         return
     if job.state.final:
         failed = job.state in FAILED_STATES or (job.state is State.COMPLETED and job.diagnosis)
         event = Event.FAILURE if failed else Event.END
         post(event, f"/end/{job.state}", f"{job.name} {_ENDS[job.state]}", *_outcome(job))
-    elif job.started_at and job.started_at >= connected_at:
+    elif job.started_at and (not job.from_shell or job.started_at >= connected_at):
         post(Event.START, "/start", f"{job.name} has started")
 
 

@@ -242,8 +242,7 @@ def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None
         job.ended_at, job.diagnosis, job.cancel_requested = None, None, False
 
     # Most of what ended before the member connected is examined only when they look at it.
-    reach = RECENT if job.failed_tasks else timedelta(0)
-    if not job.ended_at or job.ended_at >= connection.created_at.replace(microsecond=0) - reach:
+    if not job.ended_before(connection.created_at - (RECENT if job.failed_tasks else timedelta())):
         turned = (had_started, had_ended) != (bool(job.started_at), job.state.final)
         has_files = one.trail_grew or any(run.has_files_to_read(job) for run in one.runs)
         job.to_examine |= turned or has_files

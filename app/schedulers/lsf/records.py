@@ -10,9 +10,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from app.schedulers.lsf import habits, reasons
-from app.schedulers.lsf.submissions import MARKER_PREFIX
 from app.schedulers.lsf.units import read_size
-from app.schedulers.reports import Report, State, Trail, Usage
+from app.schedulers.reports import MARKER_PREFIX, Report, State, Trail, Usage
 from app.spec.arrays import format_tasks
 from app.spec.site import Target
 

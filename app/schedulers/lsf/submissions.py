@@ -24,11 +24,9 @@ from app.schedulers.lsf.options import (
     read_script,
 )
 from app.schedulers.refusals import Advice, explain_refusal
-from app.schedulers.reports import Accepted, Refused
+from app.schedulers.reports import MARKER_PREFIX, Accepted, Refused
 from app.spec import shell
 from app.spec.site import Target
-
-MARKER_PREFIX = "batchdeck:"
 
 _ACCEPTED = re.compile(r"(?m)^Job <([1-9][0-9]*)> is submitted.*$")
 # Exit code 255 alone says nothing: only these words prove that there is no job.

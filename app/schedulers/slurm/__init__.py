@@ -18,7 +18,7 @@ from app.schedulers.base import (
     Vocabulary,
 )
 from app.schedulers.dependencies import Dependency
-from app.schedulers.reports import Accepted, Estimate, Refused, Report, Trail, Usage
+from app.schedulers.reports import MARKER_PREFIX, Accepted, Estimate, Refused, Report, Trail, Usage
 from app.schedulers.slurm import (
     command_lines,
     directives,
@@ -147,7 +147,7 @@ class Slurm(Scheduler):
 
     def submit(self, batch: Batch, path: str, marker: str, target: Target) -> Command:
         # The marker is on the command line, where accounting keeps it too.
-        ours = ["--parsable", f"--comment={replies.MARKER_PREFIX}{marker}"]
+        ours = ["--parsable", f"--comment={MARKER_PREFIX}{marker}"]
         sbatch = submissions.command(batch, [*ours, path, *batch.arguments])
         return waiting.guarded(sbatch, batch.parents)
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from app.remote.commands import Command
-from app.schedulers.reports import Report, State, Trail
+from app.schedulers.reports import MARKER_PREFIX, Report, State, Trail
 from app.schedulers.slurm import measurements
 from app.schedulers.slurm.units import read_size, read_time
 from app.spec.arrays import Array, format_tasks
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 # Job names may hold `|` and line breaks, so each field ends in a control character instead.
 SEPARATOR = "\x1f"
-MARKER_PREFIX = "batchdeck:"
 
 # squeue's name for each field, and sacct's.
 _FIELDS = {

@@ -14,6 +14,7 @@ from app.schedulers.slurm.options import read_script
 from app.spec.arrays import Array
 from app.spec.findings import errors_in
 from app.spec.site import Profile, Target
+from tests.support.slurm import ALICE
 
 SLURM = SCHEDULERS["slurm"]
 TARGET = Target(Profile(title="Test", scheduler="slurm"), "alice", "/cluster/home/alice")
@@ -113,7 +114,7 @@ def test_sbatch_reads_the_same_request_from_a_script_and_its_twin(slurm, cases):
         texts += [script, SLURM.write_script(spec, TARGET)]
 
     each = 'while IFS= read -rd "" s; do sbatch -v --test-only <<<"$s" 2>&1; echo @@@; done'
-    answers = slurm.run("alice", each, stdin="\0".join(texts) + "\0").split("@@@")
+    answers = slurm.run(ALICE, each, stdin="\0".join(texts) + "\0").split("@@@")
 
     for number in range(0, len(texts), 2):
         original, twin = understood(answers[number]), understood(answers[number + 1])
@@ -133,7 +134,7 @@ def test_sbatch_reads_the_same_request_from_a_script_and_its_twin(slurm, cases):
 def test_what_sbatch_refuses_gets_an_error_on_its_line(slurm, line):
     script = f"#!/bin/bash\n#SBATCH {line}\ntrue\n"
 
-    assert "to start at" not in slurm.run("alice", "sbatch --test-only", script, check=False)
+    assert "to start at" not in slurm.run(ALICE, "sbatch --test-only", script, check=False)
     assert errors_in(SLURM.plan(Batch(script=script), TARGET).findings)[0].line == 2
 
 
