@@ -7,8 +7,8 @@ from sqlmodel import Session, col, func, select
 
 from app.accounts.models import Person
 from app.jobs.diagnosis.signatures import signatures
-from app.jobs.efficiency import is_telling
-from app.jobs.models import Job, Run
+from app.jobs.efficiency import as_asked, is_telling
+from app.jobs.models import Job, Run, Source
 from app.schedulers.reports import State
 from app.spec.findings import Finding, info, use, warning
 from app.spec.quantities import (
@@ -38,7 +38,11 @@ def earlier_runs(session: Session, person: Person, job_id: int) -> list[Run]:
 
 
 def most_demanding(session: Session, job_ids: Sequence[int]) -> list[Run]:
-    runs = select(Run).where(col(Run.job_id).in_(job_ids))
+    """Test runs are cut down, so they say nothing of what the full job needs."""
+    in_full = select(Source.job_id).where(
+        col(Source.job_id).in_(job_ids), func.json_type(Source.full_job) == "null"
+    )
+    runs = select(Run).where(col(Run.job_id).in_(in_full))
     completed = runs.where(Run.state == State.COMPLETED)
     seconds = func.julianday(Run.ended_at) - func.julianday(Run.started_at)
     cause = col(Run.diagnosis)["cause"].as_string()
@@ -55,19 +59,20 @@ def most_demanding(session: Session, job_ids: Sequence[int]) -> list[Run]:
 def suggest(runs: Sequence[Run], asked: Resources, prefix: str = "") -> list[Finding]:
     """`prefix` comes before the names of the fields."""
     return [
-        *_memory(runs, asked.memory, f"{prefix}memory"),
+        *_memory(runs, asked, f"{prefix}memory"),
         *_time(runs, asked.time, f"{prefix}time"),
     ]
 
 
-def _memory(runs: Sequence[Run], asked: int | None, field: str) -> Iterator[Finding]:
+def _memory(runs: Sequence[Run], request: Resources, field: str) -> Iterator[Finding]:
+    asked = request.memory
     # The sampled peak misses spikes, so after one run has been killed no figure is trusted.
-    if killed := [run.memory_on_a_node or 0 for run in runs if _ran_out_of_memory(run)]:
+    if killed := [as_asked(run.memory, run, request) for run in runs if _ran_out_of_memory(run)]:
         if asked and asked <= max(killed):
             message = f"An earlier run ran out of memory with {size_in_words(max(killed))}."
             yield warning(message, field, use(field, format_size(2 * max(killed))))
         return
-    peaks = [(run.peak_memory or 0) / (run.node_count or 1) for run in runs if is_telling(run)]
+    peaks = [as_asked(run.peak_memory, run, request) for run in runs if is_telling(run)]
     if peak := max(peaks, default=0):
         size = math.ceil(peak * HEADROOM / 1024) * 1024
         if not asked or asked < peak * 1.1 or size < asked * WORTH_SAYING:

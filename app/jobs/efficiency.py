@@ -1,9 +1,12 @@
 """What a run used of what it was given."""
 
+import math
+
 from pydantic import BaseModel
 
 from app.jobs.models import Run
 from app.schedulers.reports import State
+from app.spec.resources import Resources
 
 # Schedulers sample about twice a minute, so a shorter run's figures say little.
 SHORTEST_TELLING = 60
@@ -32,6 +35,13 @@ class Efficiency(BaseModel):
             gpu=run.gpu_use,
             busy_cpus=busy_cpus and min(busy_cpus, run.cpus or busy_cpus),
         )
+
+
+def as_asked(memory: int | None, run: Run, asked: Resources) -> int:
+    """An amount for the whole run as a request would put it: by its CPUs, or else by its nodes."""
+    if asked.memory_per == "cpu" and run.cpus:
+        return math.ceil((memory or 0) * asked.cpus_on_a_node / run.cpus)
+    return math.ceil((memory or 0) / (run.node_count or 1))
 
 
 def is_telling(run: Run) -> bool:

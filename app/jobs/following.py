@@ -83,6 +83,7 @@ class Following:
         if not connection or not own.seat.is_set_up or connection.unix_user != job.unix_user:
             return None
         crew = self._crew(connection)
+        crew.tracker.pace.member_looked()
         if job.state is State.RUNNING:
             crew.tracker.watch_usage(job)
         is_first_view = job.from_shell and job.id not in self._examined_on_view

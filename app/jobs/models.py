@@ -183,10 +183,6 @@ class Run(Row, table=True):
         return self.state is State.RUNNING and bool(self.gpus or job.metric_pattern)
 
     @property
-    def memory_on_a_node(self) -> int | None:
-        return self.memory and self.memory // (self.node_count or 1)
-
-    @property
     def seconds(self) -> float | None:
         """How long it ran, or has run so far."""
         end = self.ended_at or (now() if self.state is State.RUNNING else None)

@@ -122,7 +122,8 @@ class Output:
 
     async def download(self, view: TaskView, stream: Stream, offset: int) -> Response:
         """The log from `offset` to its present end. It is empty until the job has started."""
-        if view.pattern(stream) and not self.path(view, stream):
+        never_ran = view.is_over and not view.has_started
+        if never_ran or (view.pattern(stream) and not self.path(view, stream)):
             return Response(media_type=_PLAIN_TEXT)
         file = await self.open(view, stream)
         try:

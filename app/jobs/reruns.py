@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, select
 
@@ -60,10 +60,12 @@ class Request:
     @property
     def resources(self) -> Resources:
         """All that it asks for, wherever that is written."""
-        if self.spec:
-            return self.spec
-        written = self._read(self.script, self.fields.directives)
-        return written.model_copy(update={name: value for name, value in self.fields if value})
+        asked: Resources = self.fields
+        if not self.spec:
+            written = self._read(self.script, self.fields.directives)
+            asked = written.model_copy(update={name: value for name, value in asked if value})
+        is_per_cpu = self.target.profile.memory_per == "cpu"
+        return asked.model_copy(update={"memory_per": "cpu"}) if is_per_cpu else asked
 
     @property
     def shell(self) -> str:
@@ -100,8 +102,19 @@ class Request:
         return Resources()
 
 
-def failed_tasks(session: Session, job: Job) -> list[int]:
-    """With those that count as completed, but end in a traceback."""
+class Cause(NamedTuple):
+    name: str | None  # None where no signature fits.
+    title: str | None
+    tasks: list[int]
+
+
+def causes(session: Session, job: Job) -> list[Cause]:
+    """The tasks that failed or end in a traceback, by cause. The commonest comes first."""
     flagged = (col(Run.state) == State.COMPLETED) & col(Run.diagnosis).is_not(None)
-    latest = select(Run.task).where(Run.job_id == job.id, ~col(Run.superseded))
-    return sorted(session.exec(latest.where(col(Run.state).in_(FAILED_STATES) | flagged)))
+    name, title = (col(Run.diagnosis)[key].as_string() for key in ("cause", "title"))
+    query = select(Run.task, name, title).where(Run.job_id == job.id, ~col(Run.superseded))
+    query = query.where(col(Run.state).in_(FAILED_STATES) | flagged).order_by(col(Run.task))
+    found: dict[tuple[str, str], Cause] = {}
+    for task, its_name, its_title in session.exec(query):
+        found.setdefault((its_name, its_title), Cause(its_name, its_title, [])).tasks.append(task)
+    return sorted(found.values(), key=lambda cause: -len(cause.tasks))

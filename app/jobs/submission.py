@@ -110,7 +110,8 @@ class Submissions:
     async def _earlier(self, person: Person, draft: Draft, key: str | None) -> Job | None:
         while key and (job := await self._db.read(_twin, person, draft, key)):
             if not self.is_under_way(job):
-                return job
+                # Its answer may have come since it was read.
+                return await self._db.read(_twin, person, draft, key)
             await self._under_way[job.marker].wait()
         return None
 

@@ -22,7 +22,7 @@ from app.schedulers.reports import (
 )
 from app.spec.body import write_body
 from app.spec.body.dialect import Dialect
-from app.spec.findings import Finding
+from app.spec.findings import Finding, warning
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.site import Target
@@ -223,8 +223,11 @@ class Scheduler(ABC):
         return False
 
     def retrace(self, trail: Trail) -> CommandLine:
-        """How to submit a job from a shell again, as far as its trail tells."""
-        return CommandLine([])
+        """How to submit a job from a shell again, as far as its trail tells.
+
+        A finding says that options may be missing.
+        """
+        return CommandLine([], findings=[warning("The job's command line is not known.", None)])
 
     def script(self, target: Target, scheduler_id: str) -> Command | None:
         """Prints the script of a job that is still in the queue."""

@@ -47,6 +47,7 @@ class Usage:
 class Trail:
     """What a scheduler remembers of how a job was submitted."""
 
+    name: str | None = None
     folder: str | None = None
     line: str | None = None  # The submit command.
     command: str | None = None  # The script's path, and its arguments.

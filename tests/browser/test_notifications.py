@@ -58,9 +58,9 @@ def test_a_member_sets_up_a_chat_and_sees_whether_it_works(open_page, look, alic
     click(page, "Send a test")
     expect(page.locator(".news")).to_contain_text("A test from Batchdeck")
     expect(row).to_contain_text("Not delivered")
+    click(page, "Dismiss")
     look(page, "notification-settings-phone")
 
-    click(page, "Dismiss")
     click(page, "Save")
     expect(page.get_by_text("Saved")).to_be_visible()
     expect(page.get_by_label("A job starts: Chat")).to_be_checked()

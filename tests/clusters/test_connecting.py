@@ -200,7 +200,8 @@ def test_an_idle_link_closes_unless_it_took_a_second_factor(
         links.close_idle()
         return [link.is_open for link in links._links.values()]
 
-    assert portal.call(tidy(portal.service(Links))) == [second_factor]
+    eventually(lambda: alice.pages.get("/jobs").text.count("last answered"))
+    eventually(lambda: portal.call(tidy(portal.service(Links))) == [second_factor])
 
 
 def test_after_losing_its_secret_the_portal_asks_members_to_log_in_again(on_box, box, portal):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from app.composer import form, lists, tables
 from app.spec.findings import Blocked
+from tests.support.slurm import ALICE
 
 ROWS = [{"lr": "0.1", "batch_size": "16"}, {"lr": "1e-3", "batch_size": "a b"}]
 
@@ -80,9 +81,9 @@ def test_a_test_run_is_one_task_for_ten_minutes(on_slurm, slurm):
 
     on_slurm.pages.post("/compose", data=values | {"test": "1"})
 
-    job = on_slurm.finish({"id": 1})
+    job = on_slurm.finish(on_slurm.jobs()[0])
     assert (job["tasks"], on_slurm.log(job)) == ({"completed": 1}, "x\n")
-    assert slurm.show_job("alice", job["scheduler_id"])["TimeLimit"] == "00:10:00"
+    assert slurm.show_job(ALICE, job["scheduler_id"])["TimeLimit"] == "00:10:00"
 
 
 def test_a_new_form_keeps_the_last_surroundings_but_not_the_command(local, home):

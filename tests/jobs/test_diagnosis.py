@@ -105,6 +105,8 @@ LINES = {
     ],
     "killed": ["slurm_script: line 9:  4242 Killed                  python a.py"],
     "crashed": ["slurm_script: line 9:  4242 Segmentation fault      ./a.out"],
+    "arguments": ["train.py: error: unrecognized arguments: --lr"],
+    "task_not_started": ["slurmstepd: error: execve(): hostname: No such file or directory"],
     "permission": ["PermissionError: [Errno 13] Permission denied: '/output/results.txt'"],
     "missing_package": ["ModuleNotFoundError: No module named 'torch'"],
     "missing_library": [
@@ -144,7 +146,7 @@ def test_the_signatures_are_all_tried_here_and_name_what_exists():
         (State.TIMEOUT, "DEADLINE", "deadline"),
         (State.FAILED, "NODE_FAIL", "node_failure"),
         (State.FAILED, "FAILED JobLaunchFailure", "log_not_opened"),
-        (State.CANCELLED, "PREEMPTED", "preempted"),
+        (State.FAILED, "PREEMPTED", "preempted"),
         (State.CANCELLED, "CANCELLED DependencyNeverSatisfied", "dependency"),
         (State.CANCELLED, "CANCELLED", "cancelled"),
     ],
@@ -218,6 +220,51 @@ def test_a_completed_job_is_flagged_only_if_its_log_ends_in_a_traceback():
     assert diagnosis(error + NOISE, State.COMPLETED) is None
     assert diagnosis(f"Exception ignored in: <function f>\n{error}", State.COMPLETED) is None
     assert diagnosis("cp: Permission denied\n", State.COMPLETED) is None
+
+
+@pytest.mark.parametrize(
+    ("errors", "output", "title"),
+    [
+        (
+            traceback("KeyError: 1"),
+            f"CUDA available: False\n{NOISE}",
+            "Python stopped with KeyError",
+        ),
+        (traceback("KeyError: 1"), "CUDA out of memory, halving\n", "Python stopped with KeyError"),
+        (
+            traceback("RuntimeError: CUDA out of memory")
+            + NOISE
+            + traceback("CalledProcessError: 1"),
+            "",
+            "Python stopped with CalledProcessError",
+        ),
+        ("[W socket.cpp:697] Network is unreachable\nbad config\n", "", None),
+        ("line 3: nvidia-smi: command not found\nbad config\n", "", None),
+        ('  File "a.py", line 1\n    (\nSyntaxError: no\n', "", "Python stopped with SyntaxError"),
+        (traceback("socket.timeout: timed out"), "", "Python stopped with socket.timeout"),
+        (
+            traceback("ChildFailedError: ")
+            + "  traceback : Signal 9 (SIGKILL) received by PID 7\n====\n",
+            "",
+            "One of its processes was killed",
+        ),
+        (
+            "Watchdog caught collective operation timeout\n"
+            + "frame #1: c10\n" * 90
+            + traceback("ChildFailedError: "),
+            "",
+            "Its ranks waited for each other in vain",
+        ),
+    ],
+)
+def test_what_a_job_said_in_passing_is_not_blamed(errors, output, title):
+    found = diagnosis(errors, stdout=output)
+
+    assert (found and found.title) == title
+
+
+def test_a_librarys_farewell_does_not_hide_a_traceback():
+    assert diagnosis(traceback("KeyError: 1") + "wandb: Synced\n" * 30, State.COMPLETED)
 
 
 PIECES = [

@@ -100,6 +100,35 @@ def test_a_sweep_is_a_table_and_only_its_failed_tasks_run_again(on_slurm):
     assert "'=1+1'" in rerun["diagnosis"]["evidence"][-1]
 
 
+def test_an_arrays_failures_are_told_and_repaired_by_cause(on_slurm):
+    cases = f"case $SLURM_ARRAY_TASK_ID in 1) echo odd; exit 3;; 2) {GREEDY};; esac"
+    job = on_slurm.run(f"{cases} # of $SLURM_ARRAY_TASK_COUNT", array="0-2", memory="60M")
+
+    page = on_slurm.pages.get(f"/jobs/{job['id']}").text
+    assert 'aria-label="From the log">odd' in page
+    assert "the 2 failed tasks again" in page
+    composer = on_slurm.pages.get(f"/compose?again={job['id']}&repair=true&tasks=failed").text
+    assert "Only the tasks that failed: 2." in composer
+    assert "SLURM_ARRAY_TASK_COUNT will describe just these" in composer
+
+
+def test_a_script_that_outlives_its_childs_memory_kill_is_still_diagnosed(on_slurm):
+    job = on_slurm.run(f"{GREEDY} || true", memory="60M")
+
+    assert (job["state"] != "completed", job["diagnosis"]["cause"]) == (True, "host_memory")
+
+
+def test_export_none_before_srun_gets_a_warning_whose_advice_works(on_slurm):
+    script = "#!/bin/bash\n#SBATCH --export=NONE -o /dev/null\n%s\nsrun hostname\n"
+
+    assert (
+        "SLURM_EXPORT_ENV=ALL"
+        in on_slurm.scripts("check", script=script % "")["findings"][0]["message"]
+    )
+    mended = on_slurm.submit(script=script % "export SLURM_EXPORT_ENV=ALL")
+    assert (mended["findings"], on_slurm.finish(mended)["state"]) == ([], "completed")
+
+
 def test_an_array_is_held_and_released_and_single_tasks_are_cancelled(on_slurm):
     job = on_slurm.submit("sleep 300", array="1-4%1", memory="10M")
     here = f"/jobs/{job['id']}"
@@ -152,6 +181,8 @@ def test_a_requeued_job_shows_both_attempts(on_slurm, slurm, brisk):
     ("submit", "log"),
     [
         ("sbatch -t 7 --mem=50M run.sh word", "file word\n"),
+        ("sbatch -J 'my run' -t 7 -D . run.sh", "file\n"),
+        ("sbatch --wrap 'echo first' -t 7 --mem=50M", "first\n"),
         ("sbatch -t 7 --mem=50M --wrap 'echo wrapped'", "wrapped\n"),
         ("sbatch -t 7 --mem=50M -o out.%j < run.sh", "file\n"),
     ],
@@ -170,7 +201,8 @@ def test_a_job_from_a_shell_appears_with_its_log_and_runs_again(
     rerun = again(on_slurm, job)
 
     assert (on_slurm.log(rerun), on_slurm.runs(rerun)[0]["time_limit"]) == (log, 420)
-    assert slurm.show_job(ALICE, rerun["scheduler_id"])["WorkDir"] == folder
+    assert slurm.show_job(ALICE, rerun["scheduler_id"])["WorkDir"].rstrip("/.") == folder
+    assert rerun["name"] == job["name"]
 
 
 def test_a_log_that_cannot_be_opened_is_diagnosed_without_a_log(on_slurm, slurm, brisk):

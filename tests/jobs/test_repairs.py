@@ -15,7 +15,14 @@ from app.spec.resources import Resources
 from app.spec.site import Profile, Target
 
 SLURM = SCHEDULERS["slurm"]
-NODES = NodeKind(count=1, cpus=64, memory=100 * 1024, scratch=0, gpus={"rtx_4090": 4, "h100": 2})
+NODES = NodeKind(
+    count=1,
+    cpus=64,
+    memory=100 * 1024,
+    scratch=0,
+    gpus={"rtx_4090": 4, "h100": 2},
+    partitions=["short", "long"],
+)
 TARGET = Target(
     Profile(title="Test", scheduler="slurm", proxy_module="eth_proxy"),
     inventory=Inventory(
@@ -63,16 +70,32 @@ def test_memory_doubles_up_to_the_largest_node(had, nodes, gets):
 def test_more_memory_replaces_the_option_that_a_script_was_submitted_with():
     request = script("true", "--mem-per-cpu=1G", "--cpus-per-task=4")
 
-    assert sorted(options(mended(request, "host_memory", memory=4096))) == [
+    assert sorted(options(mended(request, "host_memory", memory=4096, cpus=4))) == [
         "--cpus-per-task=4",
-        "--mem=8G",
+        "--mem-per-cpu=2G",
     ]
+
+
+def test_memory_for_each_cpu_doubles_however_many_nodes_the_tasks_were_spread_over():
+    request = script("#SBATCH -n 64 --mem-per-cpu=2G\ntrue")
+
+    request = mended(request, "host_memory", memory=128 * 1024, cpus=64, node_count=4)
+
+    assert options(request) == ["--mem-per-cpu=4G"]
+
+
+def test_a_module_is_loaded_after_a_purge_and_never_in_another_language():
+    request = mended(script("module --force purge\npip install x"), "no_internet")
+    python = Request(SLURM, TARGET, Resources(), "#!/usr/bin/env python3\nprint()\n")
+
+    assert request.script.endswith("purge\nmodule load eth_proxy\npip install x\n")
+    assert mended(python, "no_internet") is None
 
 
 def test_more_time_leaves_a_partition_that_is_too_short_and_stops_at_the_longest():
     spec = mended(composed(time="1h", partition="short"), "time_limit", time_limit=3600).spec
 
-    assert (spec.time, spec.partition) == (7200, None)
+    assert (spec.time, spec.partition) == (7200, "long")
     assert mended(composed(), "time_limit", time_limit=86400) is None
     assert mended(composed(time="4h"), "time_limit", time_limit=600) is None  # A test run.
 

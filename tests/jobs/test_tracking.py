@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from app.jobs.examining import examiner
 from tests.support import servers
 from tests.support.scripted import ago
 from tests.support.waiting import eventually
@@ -220,3 +221,29 @@ def test_a_failure_from_before_connecting_is_diagnosed_but_not_announced(alice, 
 
     eventually(lambda: "It reached its time limit." in alice.pages.get("/").text)
     assert alice.api.get("/notifications").json()["items"] == []
+
+
+def test_a_job_that_only_accounting_calls_running_stays_unknown_and_is_told(
+    alice, site, with_history
+):
+    (job,) = with_history({"JobID": 5, "Submit": ago(9000), "Start": ago(9000)})
+    alice.wait_for(job, "unknown")
+
+    asked = len(site.calls("sacct"))
+    states = set()
+    eventually(lambda: states.add(alice.job(job)["state"]) or len(site.calls("sacct")) > asked + 3)
+
+    assert states == {"unknown"}
+    assert "not known what became" in alice.told_of(job)[0]["title"]
+
+
+def test_a_last_line_that_shows_late_is_still_diagnosed(on_site, site, monkeypatch):
+    monkeypatch.setattr(examiner, "SECOND_LOOK_AFTER", 1.5)
+    (log := site.home / "late.out").write_text("epoch 1\n")
+    site.queue(finished(8, ago(0), 1, "FAILED", BatchFlag=1, STDOUT=log))
+    (job,) = eventually(lambda: on_site.jobs(from_shell=True))
+    assert on_site.finish(job)["diagnosis"] is None
+
+    log.write_text("epoch 1\nCUDA out of memory\n")
+
+    assert eventually(lambda: on_site.job(job)["diagnosis"])["cause"] == "gpu_memory"

@@ -120,11 +120,14 @@ async def compose(
     earlier: Annotated[int | None, Query(alias="again", ge=1, le=LARGEST_ID)] = None,
     repair: bool = False,
     tasks: again.Tasks = "all",
+    task: int | None = None,
 ) -> Response:
     if earlier:
         own = await page.db.read(records.own_job, page.viewer, earlier)
         surveys.refresh(own.seat)
-        rerun = await page.db.read(again.prepare, page.sites, own, repair=repair, tasks=tasks)
+        rerun = await page.db.read(
+            again.prepare, page.sites, own, repair=repair, tasks=tasks, task=task
+        )
         values = {"cluster": own.seat.cluster.name, "again": str(earlier)}
         values |= starting.from_request(rerun.request)
         return await page.show(values, imported=starting.beside_fields(rerun))

@@ -49,6 +49,7 @@ class JobIn(Value):
 class AgainIn(Value):
     repair: bool = False
     tasks: again.Tasks = "all"
+    task: int | None = None  # Whose cause to repair, in an array.
 
 
 @router.post("", status_code=201)

@@ -11,12 +11,20 @@ from app.jobs.diagnosis.signatures import Signature, signatures
 from app.jobs.models import Run
 from app.schedulers.reports import State
 
-NEAR_THE_END = 50  # Lines.
+# In lines that are not chatter: how far from its end a log may hold a traceback or a banner, a
+# traceback if the job counts as completed, and any other cause.
+NEAR_THE_END = 50
 AT_THE_END = 10
+LAST_WORDS = 5
 LONGEST_LINE = 500
 CONTEXT = 6
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# What libraries and launchers print around an error, or instead of one.
+_CHATTER = re.compile(
+    r"^(\[\w+]: ?)?(wandb:|frame #\d|\[W\d* |WARNING\b)|\w*Warning: |: W tensorflow/"
+    r"|^srun: (error: \S+ tasks? [\d,-]+: (Exited|Terminated)|Terminating|Job step aborted|Force)"
+)
 
 
 class Diagnosis(BaseModel):
@@ -41,7 +49,10 @@ class _Hit:
 
 def diagnose(run: Run, logs: Mapping[str, str], *, cancelled_here: bool) -> Diagnosis | None:
     """None if nothing went wrong, or if no signature fits. `logs` are searched in their order."""
-    lines = {stream: lines_of(text) for stream, text in logs.items()}
+    lines = {
+        stream: [line for line in lines_of(text) if not _CHATTER.search(line)]
+        for stream, text in logs.items()
+    }
     if run.state is State.COMPLETED:
         return _hidden_failure(lines)
     if cancelled_here and run.state is State.CANCELLED:
@@ -50,7 +61,7 @@ def diagnose(run: Run, logs: Mapping[str, str], *, cancelled_here: bool) -> Diag
     if verdict := next((found for found in verdicts if found.rank == "cause"), None):
         return _with_evidence(verdict, lines)
 
-    hits = [hit for stream, text in lines.items() for hit in _hits_near_end(stream, text)]
+    hits = _hits(lines)
     if run.state is not State.FAILED:  # Only the scheduler's own lines explain why it stepped in.
         hits = [hit for hit in hits if hit.signature.states and hit.signature.rank == "cause"]
     if best := _best(hits):
@@ -66,26 +77,51 @@ def lines_of(text: str) -> list[str]:
 
 def _hidden_failure(logs: Mapping[str, list[str]]) -> Diagnosis | None:
     for stream, lines in logs.items():
-        if tracebacks.final(lines, within=AT_THE_END) and (
-            best := _best(list(_hits_near_end(stream, lines)))
-        ):
+        error = tracebacks.final(lines, within=AT_THE_END)
+        if error and (best := _best(list(_hits_in_error(stream, lines, error)))):
             found, flag = _diagnosis(best), signatures()["hidden_failure"]
             remedy = f"{found.title}. {found.remedy} {flag.remedy}"
             return found.model_copy(update={"title": flag.title, "remedy": remedy})
     return None
 
 
-def _hits_near_end(stream: str, lines: Sequence[str]) -> Iterator[_Hit]:
-    """The latest first. What a program printed before its last error, it had survived."""
-    error = tracebacks.final(lines, within=NEAR_THE_END)
-    start = error.start if error else max(len(lines) - NEAR_THE_END, 0)
+def _hits(logs: Mapping[str, list[str]]) -> list[_Hit]:
+    """What a program printed before its last error, or beside it, it had survived."""
+    errors = {stream: tracebacks.final(text, within=NEAR_THE_END) for stream, text in logs.items()}
+    hits: list[_Hit] = []
+    for stream, lines in logs.items():
+        if error := errors[stream]:
+            hits += _hits_in_error(stream, lines, error)
+        else:
+            last = _last_words(stream, lines)
+            hits += [hit for hit in last if hit.signature.states or not any(errors.values())]
+    return hits
+
+
+def _hits_in_error(stream: str, lines: Sequence[str], error: tracebacks.Error) -> Iterator[_Hit]:
+    # A launcher reports a process that died without a traceback, and may have said why before.
+    start = max(error.start - NEAR_THE_END, 0) if error.is_echo else error.start
+    yield from _hits_from(start, stream, lines)
+    rank = "echo" if error.is_echo else "symptom"
+    generic = signatures()["exception"].model_copy(update={"rank": rank})
+    yield _Hit(generic, stream, lines, error.raised_at, {"name": error.name})
+
+
+def _last_words(stream: str, lines: Sequence[str]) -> Iterator[_Hit]:
+    """A symptom counts only in the last line before the scheduler's own."""
+    own = [at for at, line in enumerate(lines) if not line.startswith("slurmstepd")]
+    for hit in _hits_from(max(len(lines) - NEAR_THE_END, 0), stream, lines):
+        reach = 1 if hit.signature.rank == "symptom" else LAST_WORDS
+        is_last = hit.position >= min(own[-reach:], default=0)
+        if is_last or hit.signature.wrapped or hit.signature.states:
+            yield hit
+
+
+def _hits_from(start: int, stream: str, lines: Sequence[str]) -> Iterator[_Hit]:
+    """The latest first."""
     for position in reversed(range(start, len(lines))):
         for signature in signatures().values():
             yield from _hits_at(signature, stream, lines, position)
-    if error:
-        rank = "echo" if error.is_echo else "symptom"
-        generic = signatures()["exception"].model_copy(update={"rank": rank})
-        yield _Hit(generic, stream, lines, error.raised_at, {"name": error.name})
 
 
 def _best(hits: Sequence[_Hit]) -> _Hit | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from app.jobs.diagnosis import Diagnosis
 from app.jobs.diagnosis.signatures import signatures
+from app.jobs.efficiency import as_asked
 from app.jobs.models import Run
 from app.jobs.reruns import Request
 from app.spec import gpus
@@ -41,10 +42,14 @@ class Case:
         return Repair(summary, "command", self.request.with_shell(text))
 
     def begin_with(self, summary: str, line: str) -> Repair | None:
+        """Below the directives, and below any line that would unload it again."""
         text = self.request.shell
-        header = re.match(r"(?:[ \t]*(?:#.*)?\n)*", text)
-        at = header.end() if header else 0
-        return None if line in text else self.edit(summary, f"{text[:at]}{line}\n{text[at:]}")
+        if line in text or re.match(r"#!(?!.*\b(ba|z|k|da)?sh\b)", text):
+            return None
+        above = r"\A(?:[ \t]*(?:#.*)?\n)*"
+        above += r"|^[ \t]*module .*(purge|reset).*\n" if line.startswith("module ") else ""
+        at = max(match.end() for match in re.finditer(above, text, re.MULTILINE))
+        return self.edit(summary, f"{text[:at]}{line}\n{text[at:]}")
 
 
 def repair(request: Request, run: Run) -> Repair | None:
@@ -56,30 +61,34 @@ def repair(request: Request, run: Run) -> Repair | None:
 
 
 def more_memory(case: Case) -> Repair | None:
-    if not (had := case.run.memory_on_a_node):
+    asked, nodes = case.request.resources, case.request.target.inventory.nodes
+    if not (had := max(as_asked(case.run.memory, case.run, asked), asked.memory or 0)):
         return None  # Nothing set a limit.
     needed = int(case.details.get("bytes", 0)) / 2**20 * 1.25
-    wanted = math.ceil(max(2 * had, needed, LEAST_MEMORY) / 1024) * 1024
-    size = min(wanted, max((k.memory for k in case.request.target.inventory.nodes), default=wanted))
-    return case.change(f"{size_in_words(size)} of memory", memory=size) if size > had else None
+    size = math.ceil(max(2 * had, needed, LEAST_MEMORY) / 1024) * 1024
+    if nodes and not (asked.memory_per and asked.may_span_nodes):  # Or more nodes would do.
+        size = min(size, max(kind.memory for kind in nodes))
+    # A script's option for each CPU makes way for another of its kind.
+    kind = {"memory_per": "cpu"} if asked.memory_per and not case.request.spec else {}
+    summary = f"{size_in_words(size)} of memory"
+    return case.change(summary, memory=size, **kind) if size > had else None
 
 
 def more_time(case: Case) -> Repair | None:
-    # A test run had less than its full job asks for.
-    had = max(case.run.time_limit or 0, case.request.resources.time or 0)
-    limits = [kind.max_time or LONGEST for kind in case.request.target.inventory.partitions]
-    time = min(
-        math.ceil(2 * (case.run.time_limit or 0) / MINUTE) * MINUTE, max(limits, default=LONGEST)
-    )
-    if time <= had:
+    asked, inventory = case.request.resources, case.request.target.inventory
+    limits = {found.name: found.max_time or LONGEST for found in inventory.partitions}
+    if asked.partition in limits:  # Only others on the same nodes can take its place.
+        kinds = [kind for kind in inventory.nodes if asked.partition in kind.partitions]
+        alike = {asked.partition, *(name for kind in kinds for name in kind.partitions)}
+        limits = {name: limit for name, limit in limits.items() if name in alike}
+    doubled = math.ceil(2 * (case.run.time_limit or 0) / MINUTE) * MINUTE
+    time = min(doubled, max(limits.values(), default=LONGEST))
+    if time <= max(case.run.time_limit or 0, asked.time or 0):  # A test run had less than that.
         return None
-    # A partition that was named for shorter jobs would refuse it.
-    named = case.request.resources.partition
-    too_short = (p for p in case.request.target.inventory.partitions if p.name == named)
-    lifted = case.request.spec and any((p.max_time or LONGEST) < time for p in too_short)
-    return case.change(
-        duration_in_words(time), time=time, **({"partition": None} if lifted else {})
-    )
+    if limits.get(asked.partition or "", LONGEST) >= time:
+        return case.change(duration_in_words(time), time=time)
+    _, longer = min((limit, name) for name, limit in limits.items() if limit >= time)
+    return case.change(f"{duration_in_words(time)} in {longer}", time=time, partition=longer)
 
 
 def larger_gpu(case: Case) -> Repair | None:

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from sqlmodel import Session
+from sqlmodel import Session, func, select
 
 from app.jobs.gpu_use import IDLE_AFTER
-from app.jobs.models import Job
+from app.jobs.models import Job, Run
 from app.notifications import outbox
 from app.notifications.outbox import Event
 from app.schedulers.reports import FAILED_STATES, State
@@ -38,7 +38,10 @@ def announce(session: Session, job: Job, cluster: str, connected_at: datetime) -
     if job.state.final:
         failed = job.state in FAILED_STATES or (job.state is State.COMPLETED and job.diagnosis)
         event = Event.FAILURE if failed else Event.END
-        post(event, f"/end/{job.state}", f"{job.name} {_ENDS[job.state]}", *_outcome(job))
+        requeues = session.exec(select(func.count()).where(Run.job_id == job.id, Run.superseded))
+        post(event, f"/end/{requeues.one()}", f"{job.name} {_ENDS[job.state]}", *_outcome(job))
+    elif job.state is State.UNKNOWN:
+        post(Event.FAILURE, "/lost", f"It is not known what became of {job.name}", job.reason or "")
     elif job.started_at and (not job.from_shell or job.started_at >= connected_at):
         post(Event.START, "/start", f"{job.name} has started")
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlmodel import Session, col, select
@@ -31,6 +32,7 @@ from app.web.changes import Changes
 log = logging.getLogger(__name__)
 
 RUNS_PER_WRITE = 40
+SECOND_LOOK_AFTER = 30.0  # A shared file system can show a log's last lines late.
 
 
 class Examiner:
@@ -50,6 +52,7 @@ class Examiner:
         self._has_work = asyncio.Event()
         self._viewed: dict[int, asyncio.Event] = {}
         self._scripts_asked_for: set[int] = set()
+        self._second_looks: dict[int, set[int]] = defaultdict(set)  # Runs, by job.
 
     def wake(self) -> None:
         self._has_work.set()
@@ -65,6 +68,7 @@ class Examiner:
                 await self._has_work.wait()
                 self._has_work.clear()
                 due = await self._db.read(_due, self._link.connection_id)
+                due += self._second_looks.keys() - set(due)
                 while due or self._viewed:
                     job_id = next(iter(self._viewed), None) or due.pop()
                     await self._take_on(job_id, pace)
@@ -91,7 +95,10 @@ class Examiner:
         job = await self._db.read(Session.get_one, Job, job_id)
         if job.trail is not None:
             await self._recover(worker, OwnJob(job, seat), pace, is_viewed=is_viewed)
-        job, runs = await self._db.read(_runs_to_read, job_id)
+        again = self._second_looks.pop(job_id, set())
+        job, runs = await self._db.read(_runs_to_read, job_id, again)
+        if fresh := {run.id for run in runs if _has_just_ended(run) and not run.examined}:
+            asyncio.get_running_loop().call_later(SECOND_LOOK_AFTER, self._look_again, job, fresh)
         for first in range(0, len(runs), RUNS_PER_WRITE):
             batch = runs[first : first + RUNS_PER_WRITE]
             found = await self._read(worker, OwnJob(job, seat), batch)
@@ -102,6 +109,10 @@ class Examiner:
             await self._db.write(_conclude, job, seat)
         if runs or job.to_examine or job.trail is not None:
             self._changes.announce(job.owner_id)
+
+    def _look_again(self, job: Job, run_ids: set[int]) -> None:
+        self._second_looks[job.id] |= run_ids
+        self.wake()
 
     async def _recover(self, worker: Worker, own: OwnJob, pace: Pace, *, is_viewed: bool) -> None:
         job, cluster = own.job, own.seat.cluster
@@ -163,6 +174,10 @@ class Examiner:
         return self._profiles.target(seat.cluster, seat.connection).folder("gpu", f"{name}.csv")
 
 
+def _has_just_ended(run: Run) -> bool:
+    return bool(run.started_at and run.ended_at and now() - run.ended_at < QUEUE_FORGETS_AFTER)
+
+
 def _is_still_listed(job: Job) -> bool:
     return not job.ended_at or now() - job.ended_at < QUEUE_FORGETS_AFTER
 
@@ -175,11 +190,12 @@ def _due(session: Session, connection_id: int) -> list[int]:
     return sorted(session.exec(due))
 
 
-def _runs_to_read(session: Session, job_id: int) -> tuple[Job, list[Run]]:
+def _runs_to_read(session: Session, job_id: int, again: set[int]) -> tuple[Job, list[Run]]:
     """Those that failed come first, since someone is waiting to learn why."""
     job = session.get_one(Job, job_id)
-    runs = session.exec(select(Run).where(Run.job_id == job_id, ~col(Run.examined)))
-    wanted = [run for run in runs if run.has_files_to_read(job)]
+    unread = ~col(Run.examined) | col(Run.id).in_(again)
+    runs = session.exec(select(Run).where(Run.job_id == job_id, unread))
+    wanted = [run for run in runs if run.examined or run.has_files_to_read(job)]
     return job, sorted(wanted, key=lambda run: run.state not in FAILED_STATES)
 
 

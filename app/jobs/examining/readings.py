@@ -78,7 +78,7 @@ def store(session: Session, job_id: int, readings: Sequence[Reading]) -> None:
             total = series.total
             run.gpu_use = None if total.use is None else total.use / 100
             run.gpu_memory, run.idle_gpus = total.memory, series.idle_cards
-        if reading.run.is_over:
+        if reading.run.is_over and (reading.logs or not run.examined):
             run.examined, run.idle_gpus = True, 0
             run.diagnosis = reading.diagnosis.model_dump() if reading.diagnosis else None
     _sum_up(session, session.get_one(Job, job_id))

@@ -61,7 +61,7 @@ def store(
     source.script, source.script_is_later = found.script, found.is_later
     source.handover = batch.model_dump(exclude={"script"}, exclude_defaults=True)
     source.overrides = {"directives": call.directives} if call.directives else None
-    if not trail.stdout and trail.folder and (found.script or call.path or call.directives):
+    if not trail.stdout and trail.folder and (found.script or trail.line):
         plan = scheduler.plan(batch, target)
         job.stdout, job.stderr = plan.stdout, plan.stderr
     search.index(session, [(job, source)])

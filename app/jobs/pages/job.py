@@ -13,9 +13,10 @@ from app.jobs import again, records, reruns, tails, tasks
 from app.jobs.diagnosis import lines_of
 from app.jobs.efficiency import Efficiency
 from app.jobs.following import Tracking
+from app.jobs.models import Run
 from app.jobs.output import JobOutput, TaskView
 from app.jobs.pages.logs import Task
-from app.schedulers.reports import FAILED_STATES, State
+from app.schedulers.reports import State
 from app.web.rendering import render
 from app.web.services import Db
 from app.web.spreadsheets import csv_file
@@ -46,7 +47,6 @@ class JobPage:
     async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
         view, job = self.view, self.view.own.job
         first_row = (self.page - 1) * tasks.PAGE
-        is_chosen = "task" in self.request.query_params or not job.array
         return render(
             self.request,
             "jobs/job.html",
@@ -56,7 +56,6 @@ class JobPage:
             seat=view.own.seat,
             task=view.task,
             run=view.run,
-            diagnosis=(view.run and view.run.diagnosis) if is_chosen else job.diagnosis,
             why_it_waits=view.own.why_it_waits(self.sites),
             efficiency=view.run and Efficiency.of(view.run),
             logs={stream: self.output.path(view, stream) for stream in view.streams},
@@ -74,21 +73,27 @@ Page = Annotated[JobPage, Depends()]
 
 def _details(session: Session, profiles: Profiles, view: TaskView) -> dict[str, Any]:
     job, run = view.own.job, view.run
+    causes = reruns.causes(session, job) if job.failed_tasks or job.diagnosis else []
+    # The page explains the task that it shows, or else the commonest failure.
+    cause = next((one for one in causes if view.task in one.tasks), causes[0] if causes else None)
+    if cause and view.task not in cause.tasks:
+        explained = records.latest_run(session, job, cause.tasks[0])
+    else:
+        explained = run if cause or job.state is State.CANCELLED else None
     return {
         "source": records.source_of(session, job),
         "results_saved": records.results_saved(session, job),
         "attempts": records.attempts(session, job, view.task),
         "gpu_series": run and run.gpus and records.gpu_series(session, run),
-        "repair": job.diagnosis and again.offered_repair(session, profiles, view.own),
-        "failed_tasks": reruns.failed_tasks(session, job) if job.array else [],
-        "log_end": _log_end(session, view),
+        "explained": explained,
+        "cause": cause,
+        "causes": causes,
+        "repair": cause and again.offered_repair(session, profiles, view.own, cause.tasks[0]),
+        "log_end": _log_end(session, explained) if explained and not explained.diagnosis else [],
     }
 
 
-def _log_end(session: Session, view: TaskView) -> list[str]:
-    """For a failure that no signature explains."""
-    if not (run := view.run) or run.state not in FAILED_STATES or run.diagnosis:
-        return []
+def _log_end(session: Session, run: Run) -> list[str]:
     kept = (tails.kept(session, run, stream) for stream in ("stderr", "stdout"))
     ends = (lines_of(tail.data[-8192:].decode(errors="replace")) for tail in kept if tail)
     return next(filter(None, ends), [])[-LAST_LINES:]

@@ -23,9 +23,9 @@ from app.web.spreadsheets import csv_file
 
 VIEWS = {
     "all": frozenset(),
-    "active": frozenset(State) - FINAL_STATES,
+    "active": frozenset(State) - FINAL_STATES - {State.UNKNOWN},
     "completed": frozenset({State.COMPLETED}),
-    "failed": FAILED_STATES,
+    "failed": FAILED_STATES | {State.UNKNOWN},
     "cancelled": frozenset({State.CANCELLED}),
 }
 

@@ -12,6 +12,10 @@ from app.jobs.models import NO_TASK, Job
 _NAME = re.compile(r"([0-9]+)(?:_([0-9]{1,9}))?\.(?:start|copied|saved|empty|exit\.([0-9]{1,3}))")
 
 
+def is_of_a_task(name: str) -> bool:
+    return "_" in name
+
+
 class Marks:
     def __init__(self, names: Iterable[str] = ()) -> None:
         # For each job id and task, its marks' names with their exit codes.

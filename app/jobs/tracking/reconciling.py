@@ -62,7 +62,8 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
         current, past = one.own(queue), one.own(history)
         looked_up = one.job.id in answers.looked_up
         if current or past:
-            _absorb(one, [*past, *current], answers.marks)  # The queue is fresher, so it is last.
+            # The queue is fresher, so it is last.
+            _absorb(one, [*_credible(one, past), *current], answers.marks)
         if one.job.id in answers.asked_about:
             _add_cancelled_tasks(one, current, has_history=bool(past))
             _mind_gaps(one, queue, answers.marks, looked_up=looked_up)
@@ -84,14 +85,22 @@ def absorb_past(
     for one, own in adopting.take_in(session, connection, reports):
         # Accounting leaves out the steps that ended before the stretch.
         trusted = [r if (r.started_at or since) >= since else replace(r, usage=None) for r in own]
-        _absorb(one, trusted, Marks())
+        _absorb(one, _credible(one, trusted), Marks())
         _note_trail(one, {"line": None})
         _sum_up(one, [], connection)
         session.add_all(one.runs)
 
 
+def _credible(one: Tracked, past: list[Report]) -> list[Report]:
+    """Accounting can call a job running for ever, after the queue has long lost it."""
+    lost = {(run.task, run.submitted_at) for run in one.runs if run.state is State.UNKNOWN}
+    return [report for report in past if report.ended_at or attempt_of(report) not in lost]
+
+
 def _absorb(one: Tracked, reports: list[Report], marks: Marks) -> None:
     job = one.job
+    if not reports:
+        return
     first = min(reports, key=lambda report: report.submitted_at)
     job.scheduler_id = first.scheduler_id
     job.submitted_at = min(job.submitted_at or first.submitted_at, first.submitted_at)
@@ -201,7 +210,8 @@ def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> 
             if (run.task, run.submitted_at) not in listed:
                 run.state, run.reason = State.UNKNOWN, MISSING
                 run.exit_code = marks.exit_code(job, run.task)
-        if not one.runs and not current:
+        if not one.runs and not current and job.state is not State.UNKNOWN:
+            job.to_examine = True
             job.set_state(State.UNKNOWN, MISSING if job.scheduler_id else UNSURE)
         job.tracked = bool(current) or now() - job.missing_since < GIVE_UP_AFTER
 
@@ -224,7 +234,7 @@ def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None
         in_doubt = job.missing_since and now() - job.missing_since > DOUBT_AFTER
         counts[State.UNKNOWN if in_doubt else State.PENDING] += unaccounted
 
-    had_started, had_ended = bool(job.started_at), job.state.final
+    had_started, had_ended, was = bool(job.started_at), job.state.final, job.state
     job.state = next(state for state in _PRECEDENCE if counts[state])
     job.tasks = {state.value: counts[state] for state in _PRECEDENCE if counts[state]}
     job.waiting_tasks = format_tasks(waiting) or None
@@ -244,5 +254,6 @@ def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None
     # Most of what ended before the member connected is examined only when they look at it.
     if not job.ended_before(connection.created_at - (RECENT if job.failed_tasks else timedelta())):
         turned = (had_started, had_ended) != (bool(job.started_at), job.state.final)
+        turned |= job.state is State.UNKNOWN and was is not State.UNKNOWN
         has_files = one.trail_grew or any(run.has_files_to_read(job) for run in one.runs)
         job.to_examine |= turned or has_files

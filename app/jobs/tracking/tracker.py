@@ -19,9 +19,9 @@ from app.jobs.models import Job
 from app.jobs.submission import Submissions
 from app.jobs.tracking import reconciling
 from app.jobs.tracking.asking import Round
-from app.jobs.tracking.marks import Marks
+from app.jobs.tracking.marks import Marks, is_of_a_task
 from app.jobs.tracking.pace import Pace
-from app.jobs.tracking.past import Past
+from app.jobs.tracking.past import QUEUE_FORGETS_AFTER, Past
 from app.jobs.tracking.reconciling import Answers
 from app.jobs.tracking.tracked import Index, Tracked, index, load_tracked
 from app.remote.errors import RemoteError, Unreachable
@@ -34,6 +34,7 @@ IDS_PER_QUERY = 5000
 RUNS_PER_READING = 20  # Each costs a call to its nodes.
 ACCOUNTING_LAG = 2.5
 MEASURE_EVERY = 70.0
+IDLE = 1800.0  # With no job to follow and nobody looking.
 FIRST_MOMENTS = 120.0
 
 
@@ -84,7 +85,7 @@ class Tracker:
         assert seat.connection
         target = self._profiles.target(seat.cluster, seat.connection)
         asking = Round(worker, seat.connection, self._profiles.scheduler(seat.cluster), target)
-        expecting, idle, measure_soon = True, False, False
+        of_jobs, of_tasks, measure_soon, rest = True, False, False, 0.0
         try:
             tracked = [one for one in await self._poll(asking, seat) if one.job.tracked]
             stretch = self._past.next_stretch(seat.connection)
@@ -92,9 +93,13 @@ class Tracker:
                 self._after_round()
                 await self._past.fetch(asking, *stretch)
             marks, active = Marks(self._marks), [one for one in tracked if not one.job.is_over]
-            expecting = any(_about_to_change(one, marks) for one in active)
+            changing = [one.job for one in active if _about_to_change(one, marks)]
+            of_jobs = any(not job.array or job.cancel_requested for job in changing)
+            of_tasks = any(job.array for job in changing)
             measure_soon = any(map(_is_ready_for_accounting, tracked))
-            idle = not tracked and not stretch
+            if not tracked and not stretch:
+                # Without accounting, only the queue ever tells of a job from a shell.
+                rest = IDLE if seat.connection.has_accounting else QUEUE_FORGETS_AFTER.seconds
             if active:
                 self.expect_marks()
             else:
@@ -105,7 +110,7 @@ class Tracker:
             await self._db.write(_record_check, self._link.connection_id, error.message[:300])
         except Exception:
             log.exception("Tracking failed for connection %s", self._link.connection_id)
-        self.pace.asked(asking.commands, expecting=expecting, idle=idle)
+        self.pace.asked(asking.commands, of_jobs=of_jobs, of_tasks=of_tasks, rest=rest)
         if measure_soon and self.pace.has_spare:
             self.pace.no_later_than(ACCOUNTING_LAG)
         self._after_round()
@@ -199,8 +204,8 @@ class Tracker:
                 seat = await self._db.read(connections.seat_of, self._link.connection_id)
                 folder = self._profiles.target(seat.cluster, seat.connection).folder("marks")
                 while True:
-                    self._marks = await worker.watch(folder, self._marks)
-                    self.pace.hint()
+                    seen, self._marks = self._marks, await worker.watch(folder, self._marks)
+                    self.pace.hint(of_tasks=all(map(is_of_a_task, self._marks - seen)))
             except Unreachable:
                 self.pace.hint()
             except (RemoteError, NotConnected):

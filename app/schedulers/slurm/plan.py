@@ -57,6 +57,12 @@ def refusals(header: Header, lines: list[str], target: Target) -> Iterator[Findi
             yield error(message, "script", *fixes, line=option.line or None)
         elif dropped := _dropped_gpu_name(option, lines, target):
             yield dropped
+        elif _hides_path_from_srun(option, lines):
+            message = (
+                f"With --export={option.value}, srun starts its tasks without the script's PATH "
+                "and modules. Put `export SLURM_EXPORT_ENV=ALL` before it."
+            )
+            yield warning(message, "script", line=option.line or None)
         elif not option.known:
             message = f"Slurm has no --{option.name}. It works only if this site has added it."
             yield warning(message, "script", line=option.line or None)
@@ -66,6 +72,14 @@ def refusals(header: Header, lines: list[str], target: Target) -> Iterator[Findi
     if len(memory := [options[name] for name in MEMORY_OPTIONS if name in options]) > 1:
         message = f"--{memory[0].name} and --{memory[1].name} are mutually exclusive. Keep one."
         yield error(message, "script", line=memory[1].line or None)
+
+
+def _hides_path_from_srun(option: Option, lines: list[str]) -> bool:
+    if option.name != "export" or "ALL" in (option.value or "").upper().split(","):
+        return False
+    commands = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    is_undone = re.search(r"SLURM_EXPORT_ENV|--export[= ]ALL", commands)
+    return bool(re.search(r"\bsrun\b", commands)) and not is_undone
 
 
 def _dropped_gpu_name(option: Option, lines: list[str], target: Target) -> Finding | None:

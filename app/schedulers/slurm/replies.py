@@ -49,10 +49,10 @@ _STATES = {
         State.RUNNING: "RUNNING CONFIGURING COMPLETING RESIZING SIGNALING STAGE_OUT",
         State.SUSPENDED: "SUSPENDED STOPPED",
         State.COMPLETED: "COMPLETED",
-        State.FAILED: "FAILED NODE_FAIL BOOT_FAIL",
+        State.FAILED: "FAILED NODE_FAIL BOOT_FAIL PREEMPTED",
         State.TIMEOUT: "TIMEOUT DEADLINE",
         State.OUT_OF_MEMORY: "OUT_OF_MEMORY",
-        State.CANCELLED: "CANCELLED PREEMPTED REVOKED",
+        State.CANCELLED: "CANCELLED REVOKED",
     }.items()
     for word in words.split()
 }
@@ -151,6 +151,7 @@ def _trail(row: Row, *, is_array: bool) -> Trail:
     is_batch = row["BatchFlag"] != "0" if "BatchFlag" in row else None
     stdout = pattern(row.get("STDOUT")) if is_batch else None
     return Trail(
+        name=row["JobName"],
         folder=row["WorkDir"],
         line=row.get("SubmitLine"),
         command=row.get("Command"),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from app.remote.commands import Result
 from app.schedulers.base import LogOwner
 from app.schedulers.reports import Accepted, Refused, Trail, Usage
-from app.schedulers.slurm import log_paths, measurements, reasons, submissions, trails
+from app.schedulers.slurm import log_paths, measurements, reasons, submissions, survey, trails
 from app.schedulers.slurm.replies import SACCT_FIELDS, SEPARATOR, read_sacct
 from app.schedulers.slurm.units import read_time
 from tests.support.scripted import row
@@ -32,6 +32,8 @@ def test_a_garbled_row_costs_at_most_itself(fields):
     ("fields", "state", "exit_code"),
     [
         ({"State": "CANCELLED by 5001", "ExitCode": "0:0"}, "cancelled", None),
+        ({"State": "CANCELLED+", "ExitCode": "0:0"}, "cancelled", None),
+        ({"State": "PREEMPTED", "ExitCode": "0:0"}, "failed", None),
         ({"State": "FAILED", "ExitCode": "768"}, "failed", 3),
         ({"State": "FAILED", "ExitCode": "3:0"}, "failed", 3),
         ({"State": "FAILED", "ExitCode": "0:9"}, "failed", 137),
@@ -181,3 +183,23 @@ def test_any_submit_line_is_retraced(words):
     call = trails.retrace(Trail(folder="/w", line=" ".join(["sbatch", *words])))
 
     assert not call.path or call.path.startswith("/")
+
+
+def test_a_value_with_a_space_is_put_together_again():
+    line = "sbatch --comment=my first try -t 5 -D sub run.sh a"
+    call = trails.retrace(Trail(folder="/w/sub", line=line, command="/w/run.sh a", is_batch=True))
+
+    assert call.directives == ['--comment="my first try"', "--time=5", "--chdir=/w/sub"]
+    assert (call.path, call.arguments, call.findings) == ("/w/run.sh", ["a"], ())
+
+
+@pytest.mark.parametrize(
+    ("gres", "count"), [("gpu:4(S:0-1)", 4), ("gpu:t4:2(S:0,2),gpu:l4:1(S:1)", 3)]
+)
+def test_sockets_do_not_hide_a_nodes_gpus(gres, count):
+    assert survey.read_gpus(gres).total() == count
+
+
+def test_a_row_that_cannot_be_read_is_logged(caplog):
+    assert read_sacct(row(Submit="soon")) == []
+    assert "job '51'" in caplog.text
