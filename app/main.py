@@ -29,6 +29,10 @@ from app.jobs.desk import Desk
 from app.jobs.following import Following
 from app.jobs.output import Output
 from app.jobs.submission import Submissions
+from app.library import api as library_api
+from app.library import pages as library_pages
+from app.library import starters
+from app.library.snapshots import Camera
 from app.notifications import api as notification_api
 from app.notifications import pages as notification_pages
 from app.notifications.courier import Courier
@@ -73,6 +77,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await db.write(starters.install)
         courier.start()
         await following.start()
         tidying = asyncio.create_task(links.keep_tidy())
@@ -94,6 +99,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles), sender]
+    services.append(Camera(db, vault, links, output))
     app.state.services = {type(service): service for service in services}
     app.add_middleware(Protection)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
@@ -103,11 +109,18 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def _add_routes(app: FastAPI) -> None:
-    for api in (job_api, composer_api, cluster_api, account_api, notification_api):
+    for api in (job_api, composer_api, library_api, cluster_api, account_api, notification_api):
         app.include_router(api.router, prefix="/api/v1")
 
     signed_in = APIRouter(dependencies=[Depends(load_seats), Depends(notification_pages.load_bell)])
-    for pages in (job_pages, composer_pages, cluster_pages, account_pages, notification_pages):
+    for pages in (
+        job_pages,
+        composer_pages,
+        library_pages,
+        cluster_pages,
+        account_pages,
+        notification_pages,
+    ):
         signed_in.include_router(pages.router)
     app.include_router(signed_in, include_in_schema=False)
     app.include_router(account_pages.public, include_in_schema=False)

@@ -3,7 +3,7 @@
 import itertools
 
 from app.composer import form
-from app.composer.starting import recipes
+from app.library.starters import recipes
 from benchmarks.timing import Figure, timed
 
 

@@ -85,7 +85,7 @@ def read_overrides(values: Mapping[str, str]) -> Resources | None:
     except Blocked as blocked:
         findings = map(_beside_its_field, blocked.findings)
         raise Blocked(
-            [_moved(finding, f"{OVERRIDE}{finding.field}") for finding in findings]
+            [moved(finding, f"{OVERRIDE}{finding.field}") for finding in findings]
         ) from None
 
 
@@ -130,9 +130,9 @@ def _beside_its_field(finding: Finding) -> Finding:
     """A problem deep in a list, or with a whole group, goes to the field that is shown for it."""
     path = f"{finding.field}."
     fields = (name for name in FIELDS if path.startswith(f"{name}.") or name.startswith(path))
-    return _moved(finding, next(fields, path.partition(".")[0]))
+    return moved(finding, next(fields, path.partition(".")[0]))
 
 
-def _moved(finding: Finding, field: str) -> Finding:
+def moved(finding: Finding, field: str) -> Finding:
     fixes = tuple(fix.model_copy(update={"field": field}) for fix in finding.fixes)
     return finding.model_copy(update={"field": field, "fixes": fixes})

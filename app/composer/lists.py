@@ -32,13 +32,15 @@ def write_variables(variables: dict[str, str]) -> str:
 
 
 def read_grid(text: str) -> dict[str, list[str]]:
-    return {name: _values(name, values) for name, values in _assignments(text, "=:")}
+    return {name: read_values(name, values) for name, values in _assignments(text, "=:")}
 
 
 def write_grid(grid: dict[str, list[str]]) -> str:
-    plain = r"[\w/+-]+(\.[\w/+-]+)*"
-    lists = {name: (_quoted(value, plain) for value in values) for name, values in grid.items()}
-    return "\n".join(f"{name} = {', '.join(values)}" for name, values in lists.items())
+    return "\n".join(f"{name} = {write_values(values)}" for name, values in grid.items())
+
+
+def write_values(values: list[str]) -> str:
+    return ", ".join(_quoted(value, r"[\w/+-]+(\.[\w/+-]+)*") for value in values)
 
 
 def read_binds(text: str) -> list[dict[str, Any]]:
@@ -75,7 +77,7 @@ def _assignments(text: str, signs: str) -> Iterator[tuple[str, str]]:
         yield name, match[2].strip()
 
 
-def _values(name: str, text: str) -> list[str]:
+def read_values(name: str, text: str) -> list[str]:
     if text[:1] + text[-1:] in ("()", "[]", "{}"):
         text = text[1:-1].strip()
     if span := re.fullmatch(r"([0-9]{1,9}) *\.\. *([0-9]{1,9})", text):

@@ -68,7 +68,7 @@ def as_test_run(profiles: Profiles, draft: Draft) -> Draft:
         test = drafts.from_script(
             profiles, draft.seat, batch.script, batch.folder, batch.arguments, overrides
         )
-    return replace(test, full_job=draft)
+    return replace(test, full_job=draft, origin=draft.origin)
 
 
 def idempotency_key(values: Values, draft: Draft) -> str:

@@ -1,11 +1,7 @@
-"""What a form can start from: a recipe, an earlier job, or the member's last surroundings."""
+"""What a form can start from: an earlier job, a script, or the member's last surroundings."""
 
 import shlex
-import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 from app.composer import form
 from app.composer.form import Values
@@ -17,22 +13,6 @@ from app.spec.job import JobSpec
 from app.spec.resources import Resources
 
 _SURROUNDINGS = ("workdir", "account", "modules", "conda.", "venv", "env", "secrets", "container.")
-
-
-@dataclass(frozen=True)
-class Recipe:
-    title: str
-    summary: str
-    spec: JobSpec
-
-
-@cache
-def recipes() -> dict[str, Recipe]:
-    tables = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text(encoding="utf-8"))
-    return {
-        name: Recipe(table.pop("title"), table.pop("summary"), JobSpec.model_validate(table))
-        for name, table in tables.items()
-    }
 
 
 def from_request(request: Request) -> Values:

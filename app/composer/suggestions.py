@@ -9,6 +9,7 @@ from app.accounts.models import Person
 from app.jobs.diagnosis.signatures import signatures
 from app.jobs.efficiency import as_asked, is_telling
 from app.jobs.models import Job, Run, Source
+from app.library import track_record
 from app.schedulers.reports import State
 from app.spec.findings import Finding, info, use, warning
 from app.spec.quantities import (
@@ -35,6 +36,12 @@ def earlier_runs(session: Session, person: Person, job_id: int) -> list[Run]:
     alike = select(Job.id).filter_by(owner_id=person.id, name=job.name, cluster_id=job.cluster_id)
     ids = session.exec(alike.order_by(col(Job.created_at).desc()).limit(EARLIER_JOBS)).all()
     return most_demanding(session, [job.id, *ids])
+
+
+def template_runs(session: Session, template_id: int, cluster_id: int) -> list[Run]:
+    """The most demanding among a template's latest jobs on that cluster, whoever ran them."""
+    ids = track_record.recent_jobs(session, template_id, cluster_id, EARLIER_JOBS)
+    return most_demanding(session, ids)
 
 
 def most_demanding(session: Session, job_ids: Sequence[int]) -> list[Run]:

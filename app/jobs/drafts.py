@@ -10,6 +10,7 @@ from typing import Any, Literal
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
+from app.jobs.models import Job
 from app.schedulers import translating
 from app.schedulers.base import Batch, Imported, Plan
 from app.spec.body import supervising
@@ -43,6 +44,24 @@ class Need:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The version of a template that a job is made from."""
+
+    id: int
+    version: int
+    name: str
+
+    @classmethod
+    def of(cls, job: Job) -> "Origin | None":
+        if not job.template_id:
+            return None
+        return cls(job.template_id, job.template_version or 0, job.template_name or "")
+
+    def columns(self) -> dict[str, Any]:
+        return {f"template_{name}": value for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
 class Draft:
     seat: Seat
     target: Target
@@ -53,6 +72,7 @@ class Draft:
     spec: JobSpec | None = None
     overrides: Resources | None = None
     full_job: "Draft | None" = None  # For a test run.
+    origin: Origin | None = None
 
     @property
     def script(self) -> str:

@@ -68,6 +68,8 @@ class Job(Row, table=True):
 
     project: str | None = None  # A label of the member's choosing.
     template_name: str | None = None  # As it was called at the submission.
+    template_id: int | None = Field(default=None, index=True)  # It may have been deleted since.
+    template_version: int | None = None
     note: str = ""
     metric_pattern: str | None = None
     dismissed: bool = False  # From the list of what needs attention.

@@ -189,6 +189,7 @@ def _record(
         array=plan.array,
         results=draft.results,
         tasks={State.SUBMITTING: len(parse_tasks(plan.array)) or 1},
+        **(draft.origin.columns() if draft.origin else {}),
     )
     session.add(job)
     session.flush()

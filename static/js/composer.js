@@ -1,4 +1,5 @@
 // What the server cannot do for the composer: apply fixes, and keep a draft across reloads.
+// A template's editor and its short form use it too, but keep no draft.
 
 const form = document.querySelector("#composer");
 const draftKey = form.dataset.draft;
@@ -96,21 +97,32 @@ function restoreDraft(entries) {
   changed();
 }
 
-form.addEventListener("input", saveDraft);
-form.addEventListener("submit", (event) => {
-  // After a test run or a download, the work goes on.
-  if (event.submitter.id === "submit") sessionStorage.removeItem(draftKey);
-});
+function keepDraft() {
+  form.addEventListener("input", saveDraft);
+  form.addEventListener("submit", (event) => {
+    // After a test run or a download, the work goes on.
+    if (event.submitter.id === "submit") sessionStorage.removeItem(draftKey);
+  });
 
-document.querySelector("#start-over").addEventListener("click", () => {
-  sessionStorage.removeItem(draftKey);
-});
+  document.querySelector("#start-over").addEventListener("click", () => {
+    sessionStorage.removeItem(draftKey);
+  });
 
-addEventListener("load", () => {
-  const draft = sessionStorage.getItem(draftKey);
-  if ("blank" in form.dataset && draft) restoreDraft(JSON.parse(draft));
-  // A form that a link has filled takes the draft's place only once it is typed in.
-  else if (!location.search && !("blank" in form.dataset)) saveDraft();
-  // With `autofocus`, htmx would move the cursor back here after each preview.
-  if (document.activeElement === document.body) controls("command")[0].focus();
-});
+  addEventListener("load", () => {
+    const draft = sessionStorage.getItem(draftKey);
+    if ("blank" in form.dataset && draft) restoreDraft(JSON.parse(draft));
+    // A form that a link has filled takes the draft's place only once it is typed in.
+    else if (!location.search && !("blank" in form.dataset)) saveDraft();
+    // With `autofocus`, htmx would move the cursor back here after each preview.
+    if (document.activeElement === document.body) controls("command")[0].focus();
+  });
+}
+
+function warnOnLeaving() {
+  const warn = (event) => event.preventDefault();
+  form.addEventListener("input", () => addEventListener("beforeunload", warn));
+  form.addEventListener("submit", () => removeEventListener("beforeunload", warn));
+}
+
+if (draftKey) keepDraft();
+if ("warnsOnLeaving" in form.dataset) warnOnLeaving();

@@ -3,7 +3,7 @@
 import pytest
 
 from app.composer import form
-from app.composer.starting import recipes
+from app.library.starters import recipes
 from tests.support.slurm import IMAGES
 
 # Says how it was called, and checks and uses the folders that it is given.

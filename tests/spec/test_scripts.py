@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from app.composer.starting import recipes
+from app.library.starters import recipes
 from app.schedulers import SCHEDULERS
 from app.schedulers.slurm.options import read_script
 from app.spec.job import JobSpec

@@ -1,10 +1,10 @@
 """The composer: showing it, previewing, checking and submitting."""
 
 import contextlib
-import re
 import secrets
 from collections.abc import Sequence
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -15,12 +15,13 @@ from app.clusters import connections
 from app.clusters.alerts import Seats
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
-from app.composer import form, sheet, starting, suggestions
+from app.composer import form, origins, sheet, starting, suggestions
 from app.composer.form import Values
 from app.composer.preflight import Checking, Verdict
 from app.errors import BatchdeckError, NotFound
 from app.jobs import again, records, reruns
 from app.jobs.desk import JobDesk
+from app.library.starters import recipes
 from app.spec import findings as found
 from app.spec import gpus
 from app.spec.arrays import parse_tasks
@@ -65,6 +66,10 @@ class ComposerPage:
         imported: Sequence[found.Finding] = (),
         is_blank: bool = False,
     ) -> Response:
+        context = await self.context(values, error) | {"imported": imported, "is_blank": is_blank}
+        return render(self.request, "composer/compose.html", error=error, **context)
+
+    async def context(self, values: Values, error: BatchdeckError | None = None) -> dict[str, Any]:
         seat = sheet.choose_seat(self.seats, values.get("cluster"))
         target = self.sites.target(seat.cluster, seat.connection)
         draft, unreadable = sheet.preview_of(self.sites, seat, values)
@@ -76,36 +81,38 @@ class ComposerPage:
         for name in spec.secrets if spec else ():
             if name not in held:
                 findings.append(found.error(job_secrets.missing_message(name), "secrets"))
-        if draft and re.fullmatch(r"[0-9]{1,18}", earlier := values.get("again", "")):
-            runs = await self.db.read(suggestions.earlier_runs, self.viewer, int(earlier))
-            asked = reruns.Request.drafted(self.sites, draft).resources
-            findings += suggestions.suggest(runs, asked, "" if spec else form.OVERRIDE)
+        origin = await self.db.read(origins.of, self.viewer, values)
+        if draft:
+            runs = []
+            if earlier := origins.earlier_job(values):
+                runs = await self.db.read(suggestions.earlier_runs, self.viewer, earlier)
+            elif origin:
+                runs = await self.db.read(suggestions.template_runs, origin.id, seat.cluster.id)
+            if runs:
+                asked = reruns.Request.drafted(self.sites, draft).resources
+                findings += suggestions.suggest(runs, asked, "" if spec else form.OVERRIDE)
         refused = sheet.findings_of(error) if error else ()
-        return render(
-            self.request,
-            "composer/compose.html",
-            error=error,
-            seats=self.seats,
-            seat=seat,
-            target=target,
-            vocabulary=self.sites.scheduler(seat.cluster).vocabulary,
-            cards=gpus.cards(target),
-            chosen_card=gpus.card_named(target, values.get("gpus.model")),
-            secrets=held,
-            recipes=starting.recipes(),
-            modules_found=sheet.matching_modules(
+        return {
+            "seats": self.seats,
+            "seat": seat,
+            "target": target,
+            "vocabulary": self.sites.scheduler(seat.cluster).vocabulary,
+            "cards": gpus.cards(target),
+            "chosen_card": gpus.card_named(target, values.get("gpus.model")),
+            "secrets": held,
+            "recipes": recipes(),
+            "modules_found": sheet.matching_modules(
                 target.inventory.modules, values.get("search", ""), spec
             ),
-            values={"nonce": secrets.token_hex(8)} | values,
-            is_blank=is_blank,
-            draft=draft,
-            unreadable=unreadable,
-            spec=spec,
-            task_count=len(parse_tasks(draft.plan.array)) if draft else 0,
-            findings=list(dict.fromkeys([*refused, *findings])),
-            imported=imported,
-            estimate=verdict.estimate,
-        )
+            "values": {"nonce": secrets.token_hex(8)} | values,
+            "origin": origin,
+            "draft": draft,
+            "unreadable": unreadable,
+            "spec": spec,
+            "task_count": len(parse_tasks(draft.plan.array)) if draft else 0,
+            "findings": list(dict.fromkeys([*refused, *findings])),
+            "estimate": verdict.estimate,
+        }
 
 
 Page = Annotated[ComposerPage, Depends()]
@@ -139,7 +146,7 @@ async def compose(
     )
     surveys.refresh(seat)
     values = {"modules": " ".join(page.sites.named(seat.cluster.profile).default_modules)}
-    if chosen := starting.recipes().get(recipe):
+    if chosen := recipes().get(recipe):
         values |= form.fill(chosen.spec)
     elif last and last_cluster == seat.cluster.name:
         values = starting.surroundings(last)
@@ -185,7 +192,8 @@ async def submit(page: Page, desk: JobDesk) -> Response:
     values = await page.values()
     try:
         seat = await page.db.read(connections.working_seat, page.viewer, values.get("cluster", ""))
-        draft = sheet.draft_of(page.sites, seat, values)
+        origin = await page.db.read(origins.of, page.viewer, values)
+        draft = replace(sheet.draft_of(page.sites, seat, values), origin=origin)
         if values.pop("test", None):
             draft = sheet.as_test_run(page.sites, draft)
         job = await desk.submit(page.viewer, draft, sheet.idempotency_key(values, draft))

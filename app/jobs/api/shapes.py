@@ -30,6 +30,9 @@ class JobOut(BaseModel):
     diagnosis: Diagnosis | None
     idle_gpus: int
     note: str
+    template_id: int | None
+    template_name: str | None
+    template_version: int | None
 
     @classmethod
     def of(cls, job: Job, cluster: str, **more: object) -> Self:

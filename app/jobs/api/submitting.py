@@ -13,7 +13,7 @@ from app.composer import importing
 from app.jobs import again, drafts, records
 from app.jobs.api.shapes import Submitted
 from app.jobs.desk import Desk, JobDesk
-from app.jobs.drafts import Draft
+from app.jobs.drafts import Draft, Origin
 from app.spec.findings import Finding
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
@@ -90,7 +90,7 @@ async def run_again(
     seat = await db.read(connections.working_seat, caller, own.seat.cluster.name)
     rerun = await db.read(again.prepare, sites, own, **dict(body or AgainIn()))
     draft = rerun.request.draft(sites, seat)
-    draft = replace(draft, findings=[*rerun.changes, *draft.findings])
+    draft = replace(draft, findings=[*rerun.changes, *draft.findings], origin=Origin.of(own.job))
     return await _submit(caller, desk, draft, idempotency_key)
 
 

@@ -37,7 +37,7 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
             *(f"export {name}={shell.word(value)}" for name, value in variables.items()),
         ],
         _secrets(spec, profile),
-        _sweep(spec.sweep, dialect) if spec.sweep else [],
+        sweep_paragraph(spec.sweep, dialect) if spec.sweep else [],
         [*_working_directory(spec), *([] if spec.container else activation(spec, target))],
         sampling.paragraph(profile, dialect) if spec.gpus else [],
         _debugging(spec, dialect),
@@ -139,7 +139,7 @@ def _secrets(spec: JobSpec, profile: Profile) -> Paragraph:
     ]
 
 
-def _sweep(sweep: Sweep, dialect: Dialect) -> Paragraph:
+def sweep_paragraph(sweep: Sweep, dialect: Dialect) -> Paragraph:
     lines, exports = [f"# This task's point among the sweep's {sweep.size}."], []
     for parameter in sweep.parameters():
         name, count = parameter.name, len(parameter.values)

@@ -1,0 +1,1 @@
+"""What members share: versioned templates, and snapshots of jobs."""

@@ -1,0 +1,161 @@
+"""Showing one job to a group or a supervisor. They get a copy, and no way to the job itself."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Annotated
+
+from sqlmodel import Session, col, or_, select
+
+from app.accounts import job_secrets
+from app.accounts.models import Group, Person
+from app.clusters.links import Links
+from app.db import Database
+from app.errors import BatchdeckError, Forbidden, Invalid, NotFound
+from app.jobs import records, tails
+from app.jobs.diagnosis import lines_of
+from app.jobs.output import Output, Stream, TaskView, view_task
+from app.library import groups, leaks
+from app.library.models import Snapshot
+from app.notifications import outbox
+from app.vault import Sealed, Vault
+from app.web.services import service
+
+LAST_LINES = 200
+LAST_BYTES = 64 * 1024
+LONGEST_QUESTION = 2000
+SHORTEST_MASKED = 6  # A shorter secret would match ordinary words and numbers.
+
+
+@dataclass(frozen=True)
+class Shared:
+    snapshot: Snapshot
+    owner: str
+    audience: str
+
+
+class Camera:
+    def __init__(self, db: Database, vault: Vault, links: Links, output: Output) -> None:
+        self._db = db
+        self._vault = vault
+        self._links = links
+        self._output = output
+
+    async def take(self, view: TaskView) -> Snapshot:
+        """Not stored yet. The owner's secrets, and what looks like a token, are masked."""
+        job, run = view.own.job, view.run
+        secrets = await self._db.read(self._secrets_of, job.owner_id)
+        source = await self._db.read(records.source_of, job)
+        streams: list[Stream] = ["stdout"] if job.stdout == job.stderr else ["stdout", "stderr"]
+        logs = {}
+        for stream in streams:
+            # Masked before long lines are cut, which could leave half of a secret.
+            text = leaks.masked(await self._end_of(view, stream), secrets)
+            if lines := lines_of(text)[-LAST_LINES:]:
+                logs[str(stream)] = "\n".join(lines)
+        found = run.diagnosis if run else job.diagnosis
+        return Snapshot(
+            job_id=job.id,
+            owner_id=job.owner_id,
+            name=job.name,
+            cluster=view.own.seat.cluster.name,
+            task=view.task if job.array else None,
+            state=(run or job).state,
+            exit_code=(run or job).exit_code,
+            script=leaks.masked(source.script, secrets),
+            logs=logs,
+            diagnosis=found and {k: leaks.masked(found[k], secrets) for k in ("title", "remedy")},
+        )
+
+    async def _end_of(self, view: TaskView, stream: Stream) -> str:
+        tail = await self._db.read(tails.kept, view.run, stream) if view.run else None
+        if not tail and view.has_started and (path := self._output.path(view, stream)):
+            with contextlib.suppress(BatchdeckError):  # The script alone is still worth showing.
+                worker = await self._links.of(view.own.connection()).worker()
+                tail = await worker.read(path, -LAST_BYTES)
+        return tail.data[-LAST_BYTES:].decode(errors="replace") if tail else ""
+
+    def _secrets_of(self, session: Session, person_id: int) -> list[str]:
+        names = [secret.name for secret in job_secrets.held_by(session, person_id)]
+        try:
+            values = job_secrets.reveal(session, self._vault, person_id, names).values()
+        except Sealed:
+            return []
+        return [value for value in values if len(value) >= SHORTEST_MASKED]
+
+
+Snapshots = Annotated[Camera, service(Camera)]
+
+
+def task_to_show(session: Session, person: Person, job_id: int, task: int | None) -> TaskView:
+    """By default an array's first task that went wrong."""
+    diagnosis = records.own_job(session, person, job_id).job.diagnosis or {}
+    return view_task(session, person, job_id, diagnosis.get("task") if task is None else task)
+
+
+def audiences(session: Session, person: Person) -> dict[str, str]:
+    """Whom the person can ask, as `supervisor:NAME` or `group:NAME`, each with its label."""
+    supervisors = groups.supervisors_of(session, person)
+    return {f"supervisor:{one.name}": f"Your supervisor {one.name}" for one in supervisors} | {
+        f"group:{group.name}": f"The group {group.name}" for group in groups.of(session, person)
+    }
+
+
+def share(session: Session, person: Person, snapshot: Snapshot, to: str, question: str) -> Shared:
+    if len(question := question.replace("\r\n", "\n").strip()) > LONGEST_QUESTION:
+        raise Invalid(f"Keep the question to {LONGEST_QUESTION:,} characters.", field="question")
+    if to not in (offered := audiences(session, person)):
+        message = f"Choose one of {', '.join(offered)}." if offered else "You are in no group yet."
+        raise Invalid(message, field="to")
+    kind, _, name = to.partition(":")
+    if kind == "group":
+        snapshot.group_id = groups.choose(groups.of(session, person), name, "to").id
+        asked = list(groups.members(session, [snapshot.group_id]))
+    else:
+        asked = [one for one in groups.supervisors_of(session, person) if one.name == name]
+        snapshot.supervisor_id = asked[0].id
+    snapshot.question = question
+    session.add(snapshot)
+    session.flush()
+    for colleague in (one for one in asked if one.id != person.id):
+        # Nothing of the job goes into it, since a notification cannot be taken back.
+        outbox.post(
+            session,
+            colleague.id,
+            outbox.Event.NOTICE,
+            key=f"snapshot:{snapshot.id}",
+            title=f"{person.name} asks for help with a job",
+            body="",
+            path=f"/snapshots/{snapshot.id}",
+        )
+    return shared(session, person, snapshot.id)
+
+
+def visible_to(session: Session, /, person: Person, **only: int) -> list[Shared]:
+    """Newest first. `only` narrows them by a column, such as `job_id`."""
+    is_for_them = or_(
+        Snapshot.owner_id == person.id,
+        Snapshot.supervisor_id == person.id,
+        col(Snapshot.group_id).in_(groups.ids_of(session, person)),
+    )
+    query = select(Snapshot).filter_by(**only).where(is_for_them).order_by(col(Snapshot.id).desc())
+    return [_with_names(session, snapshot) for snapshot in session.exec(query).all()]
+
+
+def shared(session: Session, person: Person, snapshot_id: int) -> Shared:
+    if not (found := visible_to(session, person, id=snapshot_id)):
+        raise NotFound("This job is not shared with you. Its owner may have taken it back.")
+    return found[0]
+
+
+def take_back(session: Session, person: Person, snapshot_id: int) -> None:
+    if (snapshot := shared(session, person, snapshot_id).snapshot).owner_id != person.id:
+        raise Forbidden("Only its owner can take a snapshot back.")
+    session.delete(snapshot)
+
+
+def _with_names(session: Session, snapshot: Snapshot) -> Shared:
+    if snapshot.group_id:
+        audience = f"the group {session.get_one(Group, snapshot.group_id).name}"
+    else:
+        audience = session.get_one(Person, snapshot.supervisor_id).name
+    return Shared(snapshot, session.get_one(Person, snapshot.owner_id).name, audience)
