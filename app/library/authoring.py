@@ -95,6 +95,7 @@ def bring_in(
     template = session.exec(namesakes.order_by(col(Template.updated_at).desc())).first()
     template = template or Template(author_id=author.person.id)
     before = template.latest
+    # The file of a template whose paths were kept must not have them rewritten now.
     if not before or versions.latest(session, template).content != content.stored():
         note = f"Imported from {source[-400:]}"
         _add(session, author, template, author.portable(content), before, note)

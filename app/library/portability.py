@@ -27,9 +27,10 @@ _PATHS = (
     "spec.inputs.*.path",
     "spec.results.to",
 )
-_VALUE = r"""(?:"[^"]*"|'[^']*'|\S+)"""
+_QUOTED = r""""[^"]*"|'[^']*'"""
+_VALUE = rf"(?:{_QUOTED}|\S+)"
 _SLURM_OWNER = rf"(?:--(?:acco|mail-u)\w*(?:=|[ \t]+)|-A[ \t]*){_VALUE}"
-_LSF_OWNER = rf"-[PGu][ \t]+{_VALUE}"
+_LSF_OWNER = rf"-[Pu][ \t]+{_VALUE}"
 _LOG = re.compile(rf"(?<!\S)(?:--(?:output|error)[= ]|-[oe] ?){_VALUE}")
 
 
@@ -39,7 +40,7 @@ def without_owner(content: Content) -> Content:
     for asked in (data[name] for name in ("spec", "overrides") if name in data):
         asked.pop("account", None)
         asked.get("mail", {}).pop("address", None)
-        kept = (_without(_SLURM_OWNER, line) for line in asked.get("directives", ()))
+        kept = (_without_owner(line) for line in asked.get("directives", ()))
         asked["directives"] = [line for line in kept if line.strip()]
     if content.script:
         data["script"] = re.sub(r"(?m)^(#SBATCH|#BSUB)(.*)(\n?)", _directive, content.script)
@@ -121,13 +122,14 @@ def _with_user(path: str, homes: Sequence[Target], placeholder: str) -> str:
     return path
 
 
-def _without(option: str, options: str) -> str:
-    return re.sub(rf"(?:^|[ \t]+){option}", "", options)
+def _without_owner(options: str) -> str:
+    """What is quoted belongs to another option, and stays."""
+    return re.sub(rf"({_QUOTED})|(?:^|[ \t]+)(?:{_SLURM_OWNER}|{_LSF_OWNER})", r"\1", options)
 
 
 def _directive(line: re.Match[str]) -> str:
     sign, options, end = line.groups()
-    left = _without(_SLURM_OWNER if sign == "#SBATCH" else _LSF_OWNER, options)
+    left = _without_owner(options)
     return "" if left != options and left.strip()[:1] in ("", "#") else sign + left + end
 
 

@@ -130,12 +130,12 @@ def test_paths_follow_the_person_and_the_cluster(sites):
 
 
 def test_the_authors_account_and_address_stay_behind(sites):
-    header = ["-A es_lab", "-t 5 --account=es_lab -c 2", "--mail-user a@b.ch  # me", "-J A-Array"]
+    header = ["-A es_lab", "-t 5 --account=es_lab -c 2", "--mail-user a@b.ch  # me", "-J 'a -A b'"]
     script = "\n".join(["#!/bin/bash", *(f"#SBATCH {line}" for line in header), "ls -A es_lab"])
     spec = {"account": "es_lab", "mail": {"address": "a@b.ch"}, "directives": ["-Aes_lab"]}
 
     assert portability.without_owner(content(script=script, overrides=spec)) == content(
-        script="#!/bin/bash\n#SBATCH -t 5 -c 2\n#SBATCH -J A-Array\nls -A es_lab",
+        script="#!/bin/bash\n#SBATCH -t 5 -c 2\n#SBATCH -J 'a -A b'\nls -A es_lab",
         overrides={"mail": {}},
     )
     assert portability.without_owner(content(spec={"command": "x", **spec})) == content(

@@ -1,5 +1,6 @@
 """The composer as a template's editor, and a template opened in the composer."""
 
+import asyncio
 import contextlib
 from typing import Annotated
 
@@ -40,7 +41,8 @@ class Editor:
         context = await page.context(values)
         audience = self.opened.template.visibility if self.opened else values.get("audience")
         is_shared = audience not in (None, Visibility.PRIVATE)
-        outlook = editing.outlook(await self.author(values), values, is_shared=is_shared)
+        author = await self.author(values)
+        outlook = await asyncio.to_thread(editing.outlook, author, values, is_shared=is_shared)
         # A refusal for a token is shown with the other concerns, beside its checkbox.
         refused = (
             [f for f in sheet.findings_of(error) if f not in outlook.concerns] if error else []
@@ -153,6 +155,8 @@ async def compose(page: Page, template_id: Id, version: AnyId | None = None) -> 
         values = starting.from_request(reruns.Request.drafted(page.sites, draft))
     else:
         values = editing.fill(Content.of(opened.version))
-    values |= {"cluster": seat.cluster.name, "template": f"{template_id}/{opened.version.number}"}
+    values["cluster"] = seat.cluster.name
+    if not opened.template.recipe:  # What people make of a starter has nothing in common.
+        values["template"] = f"{template_id}/{opened.version.number}"
     left_out = [found for found in findings if (found.field or "").startswith("values.")]
     return await page.show(values, imported=left_out)
