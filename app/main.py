@@ -99,7 +99,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles), sender]
-    services.append(Camera(db, vault, links, output))
+    services.append(Camera(db, vault, output))
     app.state.services = {type(service): service for service in services}
     app.add_middleware(Protection)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)

@@ -9,7 +9,7 @@ from app.clusters.links import MemberLinks
 from app.clusters.profiles import Sites
 from app.composer import importing
 from app.composer.preflight import Checking
-from app.jobs import drafts
+from app.jobs import converting, drafts
 from app.schedulers.reports import Estimate
 from app.spec.findings import Finding
 from app.spec.job import JobSpec
@@ -86,5 +86,5 @@ async def import_script(
     """The spec that asks for what the script asks for."""
     seat = await db.read(connections.working_seat, caller, body.cluster)
     brought = await importing.bring(links, sites, seat, body.script, body.path)
-    spec, findings = importing.as_spec(sites, seat, brought)
+    spec, findings = converting.as_spec(sites, seat, brought)
     return Imported(spec=spec.stored(), findings=findings)

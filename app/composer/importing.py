@@ -2,36 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from app.clusters.connections import Seat
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
 from app.jobs import drafts
+from app.jobs.converting import Brought
 from app.remote.errors import RemoteError
 from app.schedulers import translating
-from app.schedulers.base import Scheduler
-from app.spec import shell
-from app.spec.findings import Finding, info, warning
-from app.spec.job import JobSpec
+from app.spec.findings import warning
 from app.spec.values import LONGEST_SCRIPT
 
 _PLAIN_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
 _CD = re.compile(r"""\s*(?:\$ +)?cd +(?P<folder>"[^"]+"|'[^']+'|[^\s;&]+) *(?:&&|;|\n)""")
-
-
-@dataclass(frozen=True)
-class Brought:
-    """A script, with whatever its submit command added."""
-
-    script: str
-    findings: Sequence[Finding] = ()
-    folder: str | None = None
-    arguments: Sequence[str] = ()
-    directives: list[str] = field(default_factory=list)
-    foreign: Scheduler | None = None  # The scheduler that it is for, if not the cluster's.
 
 
 def decode(data: bytes) -> str:
@@ -93,35 +77,3 @@ async def bring(
                 findings.append(warning(f"The argument {word} is passed as it stands.", None))
         arguments.append(word)
     return Brought(script, findings, here or folder, arguments, list(call.directives), foreign)
-
-
-def as_spec(profiles: Profiles, seat: Seat, brought: Brought) -> tuple[JobSpec, list[Finding]]:
-    target = profiles.target(seat.cluster, seat.connection)
-    scheduler = profiles.scheduler(seat.cluster)
-    source = brought.foreign or scheduler
-    imported = source.import_script(brought.script, target, brought.directives)
-    if brought.foreign:
-        imported = translating.translate(imported, source, scheduler, target)
-    spec, notes = imported.spec, list(imported.notes)
-
-    changes: dict[str, object] = {}
-    if brought.folder and not (spec.workdir or "").startswith(("/", "~", "$")):
-        changes["workdir"] = posixpath.normpath(posixpath.join(brought.folder, spec.workdir or ""))
-    if brought.arguments:
-        changes["command"] = (
-            f"set -- {' '.join(map(shell.word, brought.arguments))}\n{spec.command}"
-        )
-        notes = [note for note in notes if "takes arguments" not in note.message]
-
-    findings = []
-    for finding in imported.findings:
-        # What reached a field has been mended on the way.
-        if finding.severity == "error" and finding.line in imported.lines.values():
-            message = f"{finding.message} The form has it as it was meant."
-            finding = finding.model_copy(update={"severity": "warning", "message": message})
-        findings.append(finding.model_copy(update={"fixes": ()}))
-    if spec.directives:
-        notes.append(
-            info("What has no field of its own is kept as a further directive.", "directives")
-        )
-    return spec.model_copy(update=changes), [*brought.findings, *findings, *notes]

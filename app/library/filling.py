@@ -87,7 +87,7 @@ def _script_with(request: Request, fixed: Mapping[str, str], sweep: Sweep | None
     if sweep:
         as_array = JobSpec(command="true", sweep=sweep)
         lines += sweep_paragraph(sweep, request.scheduler.dialect(as_array))
-        request = request.changed(array=as_array.task_range)
+        request = request.changed(array=as_array.tasks_from(request.scheduler.first_task))
     if not lines or not SHELL_SCRIPT.match(script := request.script):
         return request
     body = _HEADER.sub("", script, count=1)

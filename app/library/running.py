@@ -9,12 +9,14 @@ from app.clusters import connections
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
 from app.errors import Conflict
+from app.jobs import converting
 from app.jobs.drafts import Draft, Origin
 from app.library import access, files, filling, parameters, portability, reviews
 from app.library.access import Opened
 from app.library.content import Content
 from app.library.parameters import Answers
-from app.spec.findings import warning
+from app.schedulers import translating
+from app.spec.findings import Finding, warning
 from app.spec.resources import Resources
 from app.web import diffs
 
@@ -93,12 +95,13 @@ def preview(
     changes: Resources | None = None,
 ) -> Draft:
     """For showing. Whatever is to be submitted comes from `draft`."""
-    content, target = Content.of(opened.version), profiles.target(seat.cluster, seat.connection)
+    content, findings = _for_its_scheduler(profiles, seat, Content.of(opened.version))
+    target = profiles.target(seat.cluster, seat.connection)
     scheduler = profiles.scheduler(seat.cluster)
     request = filling.request_for(content, values, scheduler, target, changes or Resources())
     made = request.draft(profiles, seat)
 
-    findings = list(made.findings)
+    findings += made.findings
     stand_in = portability.SCRATCH_STAND_IN
     lacks_scratch = portability.places_at(target, content).get("SCRATCH") == stand_in
     if lacks_scratch and any(filling.mentions(text, "SCRATCH") for _, text in content.texts()):
@@ -109,3 +112,21 @@ def preview(
 
 def origin_of(opened: Opened) -> Origin:
     return Origin(opened.template.id, opened.version.number, opened.template.name)
+
+
+def _for_its_scheduler(
+    profiles: Profiles, seat: Seat, content: Content
+) -> tuple[Content, list[Finding]]:
+    """A script for another scheduler cannot run verbatim, so it travels as a spec."""
+    foreign = translating.foreign_to(profiles.scheduler(seat.cluster), content.script or "")
+    if not foreign:
+        return content, []
+    asked = content.overrides or Resources()
+    brought = converting.Brought(
+        content.shell, (), content.folder, content.arguments, asked.directives, foreign
+    )
+    spec, findings = converting.as_spec(profiles, seat, brought)
+    overridden = {name: value for name, value in asked if value and name != "directives"}
+    spec = spec.model_copy(update=overridden)
+    note = warning(f"The template's script is for {foreign.title}, so it was translated.", None)
+    return Content(name=content.name, spec=spec, parameters=content.parameters), [note, *findings]

@@ -8,12 +8,11 @@ from sqlmodel import Session, col, or_, select
 
 from app.accounts import job_secrets
 from app.accounts.models import Group, Person
-from app.clusters.links import Links
 from app.db import Database
 from app.errors import BatchdeckError, Forbidden, Invalid, NotFound
-from app.jobs import records, tails
+from app.jobs import records
 from app.jobs.diagnosis import lines_of
-from app.jobs.output import Output, Stream, TaskView, view_task
+from app.jobs.output import PATIENCE, Output, Stream, TaskView, view_task
 from app.library import groups, leaks
 from app.library.models import Snapshot
 from app.notifications import outbox
@@ -34,10 +33,9 @@ class Shared:
 
 
 class Camera:
-    def __init__(self, db: Database, vault: Vault, links: Links, output: Output) -> None:
+    def __init__(self, db: Database, vault: Vault, output: Output) -> None:
         self._db = db
         self._vault = vault
-        self._links = links
         self._output = output
 
     async def take(self, view: TaskView) -> Snapshot:
@@ -45,9 +43,8 @@ class Camera:
         job, run = view.own.job, view.run
         secrets = await self._db.read(self._secrets_of, job.owner_id)
         source = await self._db.read(records.source_of, job)
-        streams: list[Stream] = ["stdout"] if job.stdout == job.stderr else ["stdout", "stderr"]
         logs = {}
-        for stream in streams:
+        for stream in view.streams:
             # Masked before long lines are cut, which could leave half of a secret.
             text = leaks.masked(await self._end_of(view, stream), secrets)
             if lines := lines_of(text)[-LAST_LINES:]:
@@ -67,12 +64,10 @@ class Camera:
         )
 
     async def _end_of(self, view: TaskView, stream: Stream) -> str:
-        tail = await self._db.read(tails.kept, view.run, stream) if view.run else None
-        if not tail and view.has_started and (path := self._output.path(view, stream)):
-            with contextlib.suppress(BatchdeckError):  # The script alone is still worth showing.
-                worker = await self._links.of(view.own.connection()).worker()
-                tail = await worker.read(path, -LAST_BYTES)
-        return tail.data[-LAST_BYTES:].decode(errors="replace") if tail else ""
+        with contextlib.suppress(BatchdeckError):  # The script alone is still worth showing.
+            log = await self._output.open(view, stream, PATIENCE)
+            return (await log.read(-LAST_BYTES)).data.decode(errors="replace")
+        return ""
 
     def _secrets_of(self, session: Session, person_id: int) -> list[str]:
         names = [secret.name for secret in job_secrets.held_by(session, person_id)]

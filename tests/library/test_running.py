@@ -1,4 +1,5 @@
 import html
+import re
 from datetime import timedelta
 
 import pytest
@@ -198,3 +199,14 @@ def test_a_script_is_swept_under_a_colleagues_account(slurm, portal, bob, carol)
 
     assert job["tasks"] == {"completed": 2}
     assert carol.log(job, task=1) == "carol 1e-3 /cluster/scratch/carol\n"
+
+
+@pytest.mark.parametrize("directive", ["#BSUB -W 0:07", "#SBATCH -t 7"])
+def test_a_script_for_either_scheduler_is_swept_on_lsf(on_lsf, directive):
+    script = f'#!/bin/bash\n{directive}\necho "$1 $SIZE"\n'
+    template = save(on_lsf, script=script, arguments=["size"], parameters=[{"name": "SIZE"}])
+
+    job = run(on_lsf, template, values={"SIZE": ["small", "large"]})
+
+    assert re.search(r"#BSUB -W 0*:?0?7\n", job["script"])
+    assert "size large\n" in on_lsf.log(job, task=2)

@@ -9,6 +9,7 @@ from app.composer import form, importing, sheet, starting
 from app.composer.form import Values
 from app.composer.pages.composing import ComposerPage, Page
 from app.errors import BatchdeckError
+from app.jobs import converting
 from app.spec.body.supervising import is_supervised
 from app.spec.findings import info, validated
 from app.spec.resources import Resources
@@ -46,7 +47,7 @@ async def import_script(page: Page, links: MemberLinks) -> Response:
         if is_supervised(brought.script):
             findings = [*findings, info("Batchdeck wrote this script, so it stays as it is.", None)]
         elif values.get("as") != "script" or brought.foreign:
-            spec, findings = importing.as_spec(page.sites, seat, brought)
+            spec, findings = converting.as_spec(page.sites, seat, brought)
             filled = form.fill(spec)
     except BatchdeckError as error:
         return _form(page, values, error)
