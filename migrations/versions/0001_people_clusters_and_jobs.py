@@ -194,6 +194,8 @@ def upgrade() -> None:
         sa.Column("idle_gpus", sa.Integer(), nullable=False),
         sa.Column("project", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("template_name", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("template_id", sa.Integer(), nullable=True),
+        sa.Column("template_version", sa.Integer(), nullable=True),
         sa.Column("note", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("metric_pattern", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("dismissed", sa.Boolean(), nullable=False),
@@ -232,6 +234,7 @@ def upgrade() -> None:
             ["owner_id", "state", "created_at"],
             unique=False,
         )
+        batch_op.create_index(batch_op.f("ix_job_template_id"), ["template_id"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_job_to_examine_owner_id_cluster_id"),
             ["to_examine", "owner_id", "cluster_id"],
@@ -295,6 +298,17 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "review",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("fingerprint", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_review_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_review")),
+        sa.UniqueConstraint(
+            "person_id", "fingerprint", name=op.f("uq_review_person_id_fingerprint")
+        ),
+    )
+    op.create_table(
         "signin",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("digest", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
@@ -311,6 +325,32 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_signin_person_id"), ["person_id"], unique=False)
 
     op.create_table(
+        "template",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("author_id", sa.Integer(), nullable=True),
+        sa.Column("recipe", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column(
+            "visibility", sa.Enum("PRIVATE", "GROUP", "LAB", name="visibility"), nullable=False
+        ),
+        sa.Column("group_id", sa.Integer(), nullable=True),
+        sa.Column("archived", sa.Boolean(), nullable=False),
+        sa.Column("latest", sa.Integer(), nullable=False),
+        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("summary", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("words", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("updated_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["person.id"], name=op.f("fk_template_author_id")),
+        sa.ForeignKeyConstraint(
+            ["group_id"], ["group.id"], name=op.f("fk_template_group_id"), ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_template")),
+        sa.UniqueConstraint("recipe", name=op.f("uq_template_recipe")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("template", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_template_author_id"), ["author_id"], unique=False)
+
+    op.create_table(
         "delivery",
         sa.Column("destination_id", sa.Integer(), nullable=False),
         sa.Column("notification_id", sa.Integer(), nullable=False),
@@ -324,6 +364,20 @@ def upgrade() -> None:
             ["notification_id"], ["notification.id"], name=op.f("fk_delivery_notification_id")
         ),
         sa.PrimaryKeyConstraint("destination_id", "notification_id", name=op.f("pk_delivery")),
+    )
+    op.create_table(
+        "pin",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("template_id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["group_id"], ["group.id"], name=op.f("fk_pin_group_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["template_id"], ["template.id"], name=op.f("fk_pin_template_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pin")),
+        sa.UniqueConstraint("template_id", "group_id", name=op.f("uq_pin_template_id_group_id")),
     )
     op.create_table(
         "run",
@@ -384,6 +438,56 @@ def upgrade() -> None:
         ),
     )
     op.create_table(
+        "snapshot",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=True),
+        sa.Column("supervisor_id", sa.Integer(), nullable=True),
+        sa.Column("taken_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("question", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("cluster", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=True),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "SUBMITTING",
+                "PENDING",
+                "HELD",
+                "RUNNING",
+                "SUSPENDED",
+                "COMPLETED",
+                "FAILED",
+                "TIMEOUT",
+                "OUT_OF_MEMORY",
+                "CANCELLED",
+                "UNKNOWN",
+                name="state",
+            ),
+            nullable=False,
+        ),
+        sa.Column("exit_code", sa.Integer(), nullable=True),
+        sa.Column("script", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("logs", sa.JSON(), nullable=False),
+        sa.Column("diagnosis", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["group_id"], ["group.id"], name=op.f("fk_snapshot_group_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["job.id"], name=op.f("fk_snapshot_job_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_snapshot_owner_id")),
+        sa.ForeignKeyConstraint(
+            ["supervisor_id"], ["person.id"], name=op.f("fk_snapshot_supervisor_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_snapshot")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("snapshot", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_snapshot_job_id"), ["job_id"], unique=False)
+
+    op.create_table(
         "source",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("job_id", sa.Integer(), nullable=False),
@@ -415,6 +519,26 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_survey")),
         sa.UniqueConstraint("connection_id", name=op.f("uq_survey_connection_id")),
+    )
+    op.create_table(
+        "version",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("template_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("saved_by", sa.Integer(), nullable=True),
+        sa.Column("saved_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("note", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["saved_by"], ["person.id"], name=op.f("fk_version_saved_by")),
+        sa.ForeignKeyConstraint(
+            ["template_id"],
+            ["template.id"],
+            name=op.f("fk_version_template_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_version")),
+        sa.UniqueConstraint("template_id", "number", name=op.f("uq_version_template_id_number")),
     )
     op.create_table(
         "gputrace",
