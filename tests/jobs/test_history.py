@@ -80,3 +80,11 @@ def test_no_exported_cell_begins_a_formula_with_either_separator(text):
     assert cell.replace("'", "") == text.replace("'", "")
     for part in cell.split(";"):
         assert not part.strip().startswith(("=", "+", "-", "@")) or float(part) is not None
+
+
+def test_a_failure_that_has_been_run_again_needs_no_more_attention(on_box, jobs):
+    on_box.pages.post(
+        "/compose", data={"cluster": "box", "command": "true", "again": jobs[1]["id"]}
+    )
+
+    assert "Needs attention" not in on_box.pages.get("/").text

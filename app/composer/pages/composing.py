@@ -19,7 +19,7 @@ from app.composer import form, origins, sheet, starting, suggestions
 from app.composer.form import Values
 from app.composer.preflight import Checking, Verdict
 from app.errors import BatchdeckError, NotFound
-from app.jobs import again, records, reruns
+from app.jobs import again, overview, records, reruns
 from app.jobs.desk import JobDesk
 from app.library.starters import recipes
 from app.spec import findings as found
@@ -199,4 +199,7 @@ async def submit(page: Page, desk: JobDesk) -> Response:
         job = await desk.submit(page.viewer, draft, sheet.idempotency_key(values, draft))
     except BatchdeckError as error:
         return await page.show(values, error)
+    if (earlier := origins.earlier_job(values)) and not draft.full_job:
+        with contextlib.suppress(NotFound):  # It has had the attention that it needed.
+            await page.db.write(overview.dismiss, page.viewer, [earlier])
     return redirect(f"/jobs/{job.id}")
