@@ -38,6 +38,7 @@ class Membership(Row, table=True):
 
     person_id: int = Field(foreign_key="person.id")
     group_id: int = Field(foreign_key="group.id")
+    leads: bool = False
 
 
 class Credential(Row):

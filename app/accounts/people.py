@@ -42,7 +42,8 @@ def add_person(
     session.add(person)
     session.flush()
     if group_id:
-        session.add(Membership(person_id=person.id, group_id=group_id))
+        leads = role is Role.SUPERVISOR
+        session.add(Membership(person_id=person.id, group_id=group_id, leads=leads))
     return person
 
 

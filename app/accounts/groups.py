@@ -1,0 +1,35 @@
+"""Who is in which group, and who leads it. Only those who have accepted are members."""
+
+from collections.abc import Sequence
+
+from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from app.accounts.models import Group, Membership, Person
+
+
+def groups_of(session: Session, person: Person) -> Sequence[Group]:
+    return session.exec(_groups(person)).all()
+
+
+def groups_led_by(session: Session, person: Person) -> Sequence[Group]:
+    return session.exec(_groups(person).where(Membership.leads)).all()
+
+
+def members_of(session: Session, group_id: int) -> Sequence[Person]:
+    """Its active members, among whom are its leaders."""
+    return session.exec(_members(group_id)).all()
+
+
+def leaders_of(session: Session, group_id: int) -> Sequence[Person]:
+    return session.exec(_members(group_id).where(Membership.leads)).all()
+
+
+def _groups(person: Person) -> SelectOfScalar[Group]:
+    query = select(Group).join(Membership).where(Membership.person_id == person.id)
+    return query.order_by(Group.name)
+
+
+def _members(group_id: int) -> SelectOfScalar[Person]:
+    query = select(Person).join(Membership, col(Membership.person_id) == Person.id)
+    return query.where(Membership.group_id == group_id, Person.active).order_by(Person.name)
