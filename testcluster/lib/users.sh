@@ -111,5 +111,8 @@ make_slurm_accounts() {
     add_association bob other
     slurm_has qos short || sacctmgr -i add qos short MaxWall=01:00:00
     slurm_has association user=bob qos=short || sacctmgr -i modify user bob set qos+=short
+    # Despite PrivateData, carol can read an account's jobs, as some supervisors can.
+    [[ $(sacctmgr -nP show user carol withcoord format=coordinators) == other ]] ||
+        sacctmgr -i add coordinator account=other names=carol
     touch "$done_marker"
 }
