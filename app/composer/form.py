@@ -28,7 +28,7 @@ _RESOURCES: dict[str, Codec] = {
 }
 FIELDS: dict[str, Codec] = {
     **_RESOURCES,
-    **dict.fromkeys(("name", "command", "workdir", "launcher"), _TEXT),
+    **dict.fromkeys(("name", "project", "command", "workdir", "launcher"), _TEXT),
     **dict.fromkeys(("conda.env", "conda.root", "venv"), _TEXT),
     **dict.fromkeys(("container.image", "container.runtime"), _TEXT),
     **dict.fromkeys(("results.folder", "results.to", "warning.before", "warning.requeues"), _TEXT),

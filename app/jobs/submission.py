@@ -184,6 +184,7 @@ def _record(
         marker=marker,
         idempotency_key=key,
         name=plan.name,
+        project=draft.spec.project if draft.spec else None,
         stdout=plan.stdout,
         stderr=plan.stderr,
         array=plan.array,

@@ -12,8 +12,10 @@ from app.spec.sweeps import Sweep
 from app.spec.values import Duration, Line, Shell, Text, Value, VariableName, Word, matching
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
+LONGEST_PROJECT = 64
 
 Launcher = Literal["plain", "srun", "torchrun", "matlab"]
+Project = Annotated[Line, StringConstraints(max_length=LONGEST_PROJECT)]
 BindPath = Annotated[Line, matching(r"[^:,]+", "Apptainer cannot bind a path with : or , in it.")]
 
 
@@ -67,6 +69,7 @@ class TimeWarning(Value):
 class JobSpec(Resources):
     version: Literal[1] = 1
     name: Annotated[Line, StringConstraints(max_length=200)] | None = None
+    project: Project | None = None  # A label for usage reports. The script does not hold it.
     command: Annotated[Shell, matching(r"(?s).+", "Enter the command to run.")]
     workdir: Line | None = None
     snapshot: bool = False

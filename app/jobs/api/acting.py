@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends, Query
 
 from app.accounts.access import Caller
 from app.clusters.profiles import Sites
-from app.jobs import history
+from app.jobs import history, projects
 from app.jobs.api.reading import get_job
 from app.jobs.api.shapes import JobDetail
 from app.jobs.desk import JobDesk
@@ -33,6 +33,7 @@ Then = Annotated[Afterwards, Depends()]
 
 class Changes(Value):
     note: Text | None = None
+    project: Text | None = None  # An empty one removes the label.
     metric: Text | None = None  # A regular expression. An empty one removes the metric.
 
 
@@ -71,9 +72,11 @@ async def release_job(caller: Caller, desk: JobDesk, job_id: Id, then: Then) -> 
 async def change_job(
     caller: Caller, db: Db, desk: JobDesk, job_id: Id, body: Changes, then: Then
 ) -> JobDetail:
-    """Set its note, or the pattern whose last match in each task's log is that task's metric."""
+    """Set its note, its project, or the pattern whose last match in a task's log is its metric."""
     if body.metric is not None:
         await desk.set_metric(caller, job_id, body.metric)
+    if body.project is not None:
+        await db.write(projects.label, caller, [job_id], body.project)
     if body.note is not None:
         await db.write(history.set_note, caller, job_id, body.note)
     return await then.job()

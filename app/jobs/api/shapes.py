@@ -29,6 +29,7 @@ class JobOut(BaseModel):
     ended_at: datetime | None
     diagnosis: Diagnosis | None
     idle_gpus: int
+    project: str | None
     note: str
     template_id: int | None
     template_name: str | None

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from app.accounts.access import Viewer
 from app.errors import BatchdeckError, Invalid
-from app.jobs import history, overview
+from app.jobs import history, overview, projects
 from app.jobs.desk import JobDesk
 from app.jobs.pages.job import Page
 from app.web.forms import AnyId, Id, Typed
@@ -32,6 +32,16 @@ async def cancel_selection(
 async def dismiss(request: Request, viewer: Viewer, db: Db, job: Ticked = None) -> Response:
     await db.write(overview.dismiss, viewer, job or [])
     return back(request, "/")
+
+
+@router.post("/jobs/project")
+async def label_selection(
+    request: Request, viewer: Viewer, db: Db, job: Ticked = None, project: Typed = ""
+) -> Response:
+    if not job:
+        raise Invalid("Tick the jobs to put in the project.")
+    await db.write(projects.label, viewer, job, project)
+    return back(request, "/usage/jobs")
 
 
 @router.post("/jobs/{job_id}/cancel")
@@ -76,6 +86,15 @@ async def set_note(page: Page, viewer: Viewer, job_id: Id, note: Typed = "") -> 
         await page.db.write(history.set_note, viewer, job_id, note)
     except Invalid as error:
         return await page.show(error, note=note)
+    return back(page.request, f"/jobs/{job_id}")
+
+
+@router.post("/jobs/{job_id}/project")
+async def set_project(page: Page, viewer: Viewer, job_id: Id, project: Typed = "") -> Response:
+    try:
+        await page.db.write(projects.label, viewer, [job_id], project)
+    except Invalid as error:
+        return await page.show(error, project=project)
     return back(page.request, f"/jobs/{job_id}")
 
 
