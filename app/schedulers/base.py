@@ -206,6 +206,12 @@ class Scheduler(ABC):
     ) -> Query[list[Report]]:
         """The member's runs that waited or ran then, with their markers where these were kept."""
 
+    def charged_to(
+        self, accounts: Sequence[str], since: datetime, until: datetime, ids: Sequence[str] = ()
+    ) -> Query[list[Report]] | None:
+        """Everyone's runs in these accounts then, or only `ids`, as far as the member may see."""
+        return None
+
     def keeps_no_history(self, complaint: str) -> bool:
         """Whether a failed question about the past will always fail on this cluster."""
         return False

@@ -66,6 +66,7 @@ class Report:
     own_id: str | None = None  # Each task of an array has an id of its own.
     marker: str | None = None
     name: str = ""
+    user: str | None = None  # Given only where the question was about several users.
 
     state: State
     scheduler_state: str

@@ -55,9 +55,12 @@ _BORROWED = {
 def _sacct(target: Target, *selection: str) -> Query[list[Report]]:
     knows_submit_line = (target.inventory.version or (99, 0)) >= (21, 8)
     fields = replies.SACCT_FIELDS if knows_submit_line else replies.SACCT_FIELDS[:-1]
+    return _accounting(fields, f"--user={target.user}", *selection)
+
+
+def _accounting(fields: Sequence[str], *selection: str) -> Query[list[Report]]:
     command = query_command(
         "sacct",
-        f"--user={target.user}",
         "--duplicates",
         "--noheader",
         "--parsable",
@@ -173,6 +176,18 @@ class Slurm(Scheduler):
         self, target: Target, since: datetime, until: datetime | None = None
     ) -> Query[list[Report]]:
         return _sacct(target, f"--starttime={_ago(since)}", f"--endtime={_ago(until)}")
+
+    def charged_to(
+        self, accounts: Sequence[str], since: datetime, until: datetime, ids: Sequence[str] = ()
+    ) -> Query[list[Report]]:
+        return _accounting(
+            (*replies.SACCT_FIELDS[:-1], "User"),  # Colleagues' submit lines are not ours to read.
+            "--allusers",
+            f"--accounts={','.join(accounts)}",
+            f"--starttime={_ago(since)}",
+            f"--endtime={_ago(until)}",
+            *([f"--jobs={','.join(ids)}"] if ids else []),
+        )
 
     def keeps_no_history(self, complaint: str) -> bool:
         return "accounting storage is disabled" in complaint

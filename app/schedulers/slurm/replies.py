@@ -121,6 +121,7 @@ def _report(row: Row, steps: Sequence[measurements.Step]) -> Report:
         own_id=row["JobIDRaw"],
         marker=marker[1] if marker else None,
         name=row["JobName"] or "",
+        user=row.get("User"),
         state=state,
         scheduler_state=word,
         # Accounting keeps only Slurm's own code for a job that could not be started.
