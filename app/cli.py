@@ -58,6 +58,10 @@ def serve(**given: Any) -> None:
     settings = Settings(**{name: value for name, value in given.items() if value})
     listener = _listen(settings)
     app = create_app(settings)
+    gc.freeze()  # Or else every full collection stalls a page while it walks all of the code.
+    # A page hands the interpreter over at each query, and by default waits 5 ms to get it back
+    # from a busy thread, such as one that reads a year of accounting.
+    sys.setswitchinterval(0.0002)
     with app.state.services[Database].writing() as session:
         first_run = invitations.first_run_link(session)
     click.echo(f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}")

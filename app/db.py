@@ -103,6 +103,8 @@ def _engine(path: Path, *, foreign_keys: bool) -> Engine:
         connection.isolation_level = None  # Transactions begin where we say so.
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
+        # Connections then share the system's cache, which a write does not empty as it does theirs.
+        connection.execute(f"PRAGMA mmap_size = {2**31}")
         connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
 
     return engine

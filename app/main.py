@@ -39,12 +39,18 @@ from app.notifications.courier import Courier
 from app.notifications.sending import Sender
 from app.settings import Settings
 from app.spec import quantities
+from app.usage import api as usage_api
+from app.usage import pages as usage_pages
+from app.usage.calendar import Calendar
+from app.usage.keeper import Keeper
+from app.usage.watching import Watching
 from app.vault import Vault
 from app.web.assets import static_files, static_url
 from app.web.changes import Changes
 from app.web.failures import show_errors
 from app.web.rendering import environment
 from app.web.security import Protection
+from app.web.traffic import Traffic
 
 LARGEST_BODY = 8 * 2**20
 
@@ -65,13 +71,16 @@ def create_app(settings: Settings) -> FastAPI:
     db = Database(settings)
     profiles = Profiles(settings)
     changes = Changes()
+    traffic = Traffic()
     vault = Vault(settings)
     links = Links(db, vault, changes)
     surveys = Surveys(db, links, profiles, changes)
     output = Output(db, links, profiles, changes)
     submissions = Submissions(db, vault, links, profiles)
-    following = Following(settings, db, links, profiles, submissions, output, changes)
+    following = Following(settings, db, links, profiles, submissions, output, changes, traffic)
     desk = Desk(db, links, profiles, submissions, following, output, changes)
+    watching = Watching(settings.history_days, db, links, profiles, changes, traffic)
+    keeper = Keeper(Calendar(settings.time_zone), db, following, watching, changes, traffic)
     sender = Sender(settings)
     courier = Courier(db, vault, sender, changes)
 
@@ -80,9 +89,11 @@ def create_app(settings: Settings) -> FastAPI:
         await db.write(starters.install)
         courier.start()
         await following.start()
+        await keeper.start()
         tidying = asyncio.create_task(links.keep_tidy())
         yield
         tidying.cancel()
+        await keeper.stop()
         await following.stop()
         await courier.stop()
         links.close()
@@ -99,9 +110,10 @@ def create_app(settings: Settings) -> FastAPI:
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles), sender]
-    services.append(Camera(db, vault, output))
+    services += [Camera(db, vault, output), keeper, watching]
     app.state.services = {type(service): service for service in services}
     app.add_middleware(Protection)
+    app.add_middleware(traffic.counting)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
     show_errors(app)
     _add_routes(app)
@@ -109,7 +121,15 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def _add_routes(app: FastAPI) -> None:
-    for api in (job_api, composer_api, library_api, cluster_api, account_api, notification_api):
+    for api in (
+        job_api,
+        composer_api,
+        library_api,
+        usage_api,
+        cluster_api,
+        account_api,
+        notification_api,
+    ):
         app.include_router(api.router, prefix="/api/v1")
 
     signed_in = APIRouter(dependencies=[Depends(load_seats), Depends(notification_pages.load_bell)])
@@ -117,6 +137,7 @@ def _add_routes(app: FastAPI) -> None:
         job_pages,
         composer_pages,
         library_pages,
+        usage_pages,
         cluster_pages,
         account_pages,
         notification_pages,

@@ -1,7 +1,9 @@
 """Settings, read from BATCHDECK_* variables."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -9,6 +11,12 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 def _split(value: object) -> object:
     return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _own_zone() -> ZoneInfo:
+    with contextlib.suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(str(Path("/etc/localtime").readlink()).partition("zoneinfo/")[2])
+    return ZoneInfo("UTC")
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
@@ -23,6 +31,7 @@ class Settings(BaseSettings):
     port: int = Field(default=8000, ge=1, le=65535)
     url: str | None = Field(default=None, pattern=r"^https?://[^/]+/?$")
     history_days: int = Field(default=365, ge=0, le=36500)
+    time_zone: ZoneInfo = Field(default_factory=_own_zone)
     mail_url: SecretStr | None = None
     chat_schemes: Words = ("all",)
     chat_hosts: Words = ()

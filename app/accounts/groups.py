@@ -6,6 +6,7 @@ from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from app.accounts.models import Group, Membership, Person
+from app.errors import Forbidden, NotFound
 
 
 def groups_of(session: Session, person: Person) -> Sequence[Group]:
@@ -23,6 +24,24 @@ def members_of(session: Session, group_id: int) -> Sequence[Person]:
 
 def leaders_of(session: Session, group_id: int) -> Sequence[Person]:
     return session.exec(_members(group_id).where(Membership.leads)).all()
+
+
+def membership_of(session: Session, person: Person, group_id: int) -> Membership | None:
+    query = select(Membership).filter_by(person_id=person.id, group_id=group_id)
+    return session.exec(query).first()
+
+
+def own_group(session: Session, person: Person, group_id: int) -> Group:
+    if not membership_of(session, person, group_id):
+        raise NotFound("You are in no such group.")
+    return session.get_one(Group, group_id)
+
+
+def led_group(session: Session, person: Person, group_id: int) -> Group:
+    group = own_group(session, person, group_id)
+    if group not in groups_led_by(session, person):
+        raise Forbidden(f"Only a supervisor of {group.name} can do this.")
+    return group
 
 
 def _groups(person: Person) -> SelectOfScalar[Group]:

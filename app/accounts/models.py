@@ -34,11 +34,34 @@ class Group(Row, table=True):
 
 
 class Membership(Row, table=True):
+    """A person who has agreed to be in a group."""
+
     __table_args__ = (UniqueConstraint("person_id", "group_id"),)
 
     person_id: int = Field(foreign_key="person.id")
     group_id: int = Field(foreign_key="group.id")
     leads: bool = False
+
+
+class Offer(Row, table=True):
+    """A place in a group, which the person has yet to accept."""
+
+    __table_args__ = (UniqueConstraint("person_id", "group_id"),)
+
+    person_id: int = Field(foreign_key="person.id")
+    group_id: int = Field(foreign_key="group.id")
+    leads: bool = False
+    created_at: datetime = Field(default_factory=now)
+
+
+class Departure(Row, table=True):
+    """A former member, whose usage until then stays in the group's reports."""
+
+    __table_args__ = (UniqueConstraint("person_id", "group_id"),)
+
+    person_id: int = Field(foreign_key="person.id")
+    group_id: int = Field(foreign_key="group.id")
+    left_at: datetime = Field(default_factory=now)
 
 
 class Credential(Row):

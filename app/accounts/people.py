@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from sqlmodel import Session, col, delete, func, select
+from sqlmodel import Session, col, func, select, update
 
 from app.accounts.credentials import revoke_all
-from app.accounts.models import ApiToken, Group, Membership, Person, Role, SignIn
+from app.accounts.models import ApiToken, Group, Membership, Offer, Person, Role, SignIn
 from app.errors import Conflict, Invalid, NotFound
 
 
@@ -47,9 +47,7 @@ def add_person(
     return person
 
 
-def change_person(
-    session: Session, name: str, *, role: Role, active: bool, group_ids: Collection[int]
-) -> Person:
+def change_person(session: Session, name: str, *, role: Role, active: bool) -> Person:
     person = person_named(session, name)
     person.role, person.active = role, active
     if not administrators(session):
@@ -57,9 +55,9 @@ def change_person(
     if not active:
         revoke_all(session, SignIn, person)
         revoke_all(session, ApiToken, person)
-    session.exec(delete(Membership).where(col(Membership.person_id) == person.id))
-    groups = [group for group in all_groups(session) if group.id in group_ids]
-    session.add_all(Membership(person_id=person.id, group_id=group.id) for group in groups)
+    if role is Role.MEMBER:
+        for table in (Membership, Offer):
+            session.exec(update(table).filter_by(person_id=person.id).values(leads=False))
     return person
 
 

@@ -24,6 +24,7 @@ from app.schedulers.reports import State
 from app.settings import Settings
 from app.web.changes import Changes
 from app.web.services import service
+from app.web.traffic import Traffic
 
 DIAGNOSIS_PATIENCE = 2.0
 
@@ -32,6 +33,7 @@ DIAGNOSIS_PATIENCE = 2.0
 class _Crew:
     tracker: Tracker
     examiner: Examiner
+    past: Past
     task: asyncio.Task[None]
 
 
@@ -45,6 +47,7 @@ class Following:
         submissions: Submissions,
         output: Output,
         changes: Changes,
+        traffic: Traffic,
     ) -> None:
         self._settings = settings
         self._db = db
@@ -53,6 +56,7 @@ class Following:
         self._submissions = submissions
         self._output = output
         self._changes = changes
+        self._traffic = traffic
         self._crews: dict[int, _Crew] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._examined_on_view: set[int] = set()
@@ -76,6 +80,13 @@ class Following:
         for seat in seats:
             if seat.connection and seat.is_set_up:
                 self.tracker(seat.connection).pace.member_looked()
+
+    async def refresh(self, connection: Connection) -> bool:
+        """Wait until the queue and accounting have been asked anew. False if accounting failed."""
+        crew = self._crew(connection)
+        news = crew.past.want_news()
+        crew.tracker.pace.member_acted(0)
+        return await news
 
     def view(self, own: OwnJob) -> asyncio.Event | None:
         """Someone is looking at this job. Any event is set once it has been examined."""
@@ -115,7 +126,7 @@ class Following:
             examiner.wake()
             self._changes.announce(connection.person_id)
 
-        past = Past(self._db, self._settings.history_days)
+        past = Past(self._db, self._traffic, self._settings.history_days)
         tracker = Tracker(link, self._db, self._profiles, self._submissions, past, after_round)
 
         async def work() -> None:
@@ -125,8 +136,8 @@ class Following:
             finally:
                 examining.cancel()
 
-        crew = self._crews[connection.id] = _Crew(tracker, examiner, self.in_background(work()))
-        return crew
+        self._crews[connection.id] = _Crew(tracker, examiner, past, self.in_background(work()))
+        return self._crews[connection.id]
 
     def _dismiss(self, connection: Connection) -> None:
         if crew := self._crews.pop(connection.id, None):

@@ -14,7 +14,7 @@ class Event(StrEnum):
     FAILURE = "failure"
     IDLE_GPU = "idle_gpu"
     DIGEST = "digest"
-    # About notifications themselves: a test, or word that they do not arrive.
+    # A test, word that notifications do not arrive, or an invitation to a group.
     NOTICE = "notice"
 
     @property

@@ -46,7 +46,7 @@ def cards(target: Target) -> list[Card]:
             found.append(Card(gpu.name, gpu.label, gpu.memory, names, total, free))
     for name, total in totals.items():
         memory, free = _memory(name, target), inventory.free_gpus.get(name, 0)
-        found.append(Card(name, _label(name), memory, frozenset({name}), total, free))
+        found.append(Card(name, model_in_words(name), memory, frozenset({name}), total, free))
     return sorted(found, key=lambda card: (card.memory or 0, card.label))
 
 
@@ -58,7 +58,7 @@ def card_like(target: Target, name: str) -> Card | None:
     """The card that another site spells so: GeForceRTX2080Ti, or TeslaV100_SXM2_32GB for v100."""
 
     def plain(name: str) -> str:
-        return _label(name).replace(" ", "")
+        return model_in_words(name).replace(" ", "")
 
     wanted = plain(name)
     alike = [
@@ -97,6 +97,6 @@ def _memory(name: str, target: Target) -> int | None:
     return next((kind.gpu_memory for kind in alone), None)
 
 
-def _label(name: str) -> str:
+def model_in_words(name: str) -> str:
     words = re.sub(r"(?i)nvidia|geforce|tesla|pcie|sxm\d?|hbm\d\w?", "", name)
     return " ".join(re.split(r"[-_]+", words.upper())).strip().replace("GB", " GB") or name

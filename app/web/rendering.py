@@ -1,5 +1,6 @@
 """Turning templates into responses."""
 
+import math
 from datetime import UTC, datetime
 from functools import lru_cache
 from urllib.parse import urlencode, urlsplit
@@ -40,6 +41,12 @@ def span(seconds: float) -> str:
     return " ".join(f"{count}{unit}" for count, unit in parts[:2] if count) or "0s"
 
 
+def round_up(value: float) -> float:
+    """The top of a chart's axis: the next round number, whose half is round too."""
+    unit = 10.0 ** math.floor(math.log10(value or 1))
+    return next(top * unit for top in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if top * unit >= value)
+
+
 @pass_context
 def query(context: Context, **changes: object) -> str:
     """This page's query, with some values changed. Empty ones are left out."""
@@ -71,7 +78,9 @@ environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.globals.update(icon=icon, query=query, zip=zip, static_url=static_url)
+environment.globals.update(
+    icon=icon, query=query, zip=zip, static_url=static_url, round_up=round_up
+)
 environment.tests.update(startswith=str.startswith)
 environment.filters.update(moment=moment, span=span, script_lines=script_lines)
 

@@ -3,13 +3,15 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
+from sqlmodel import Session
 
-from app.accounts import invitations, people
+from app.accounts import invitations, joining, people
 from app.accounts.access import Admin
-from app.accounts.models import Role
+from app.accounts.models import Person, Role
 from app.clusters.links import MemberLinks
 from app.db import Database
-from app.errors import BatchdeckError, Conflict
+from app.errors import BatchdeckError, Conflict, Invalid
+from app.usage.rosters import tell_of
 from app.web.changes import Updates
 from app.web.forms import Id, Typed
 from app.web.rendering import redirect, render
@@ -63,33 +65,44 @@ async def withdraw(_: Admin, db: Db, invitation_id: Id) -> Response:
     return redirect("/people")
 
 
+async def _person(request: Request, db: Database, name: str, **context: Any) -> Response:
+    person = await db.read(people.person_named, name)
+    places = await db.read(joining.places_of, person)
+    return await _page(request, db, "person", person=person, places=places, **context)
+
+
 @router.get("/{name}")
 async def show(request: Request, _: Admin, db: Db, name: str) -> Response:
-    return await _page(request, db, "person", person=await db.read(people.person_named, name))
+    return await _person(request, db, name)
 
 
 @router.post("/{name}")
 async def change(
     request: Request,
-    _: Admin,
+    admin: Admin,
     db: Db,
     changes: Updates,
     links: MemberLinks,
     name: str,
     role: Annotated[Role, Form()],
     group_ids: Annotated[list[int], Form(alias="group", default_factory=list)],
+    led_ids: Annotated[list[int], Form(alias="leads", default_factory=list)],
     active: Annotated[bool, Form()] = False,
     new_group: Typed = "",
 ) -> Response:
-    if new_group.strip():
-        group_ids.append((await db.write(people.ensure_group, new_group)).id)
+    def save(session: Session) -> Person:
+        person = people.change_person(session, name, role=role, active=active)
+        wanted = {group_id: group_id in led_ids for group_id in group_ids}
+        if new_group.strip():
+            wanted[people.ensure_group(session, new_group).id] = role is Role.SUPERVISOR
+        for offer in joining.place(session, person, wanted, by=admin):
+            tell_of(session, offer, admin)
+        return person
+
     try:
-        person = await db.write(
-            people.change_person, name, role=role, active=active, group_ids=group_ids
-        )
-    except Conflict as error:
-        unchanged = await db.read(people.person_named, name)
-        return await _page(request, db, "person", person=unchanged, error=error)
+        person = await db.write(save)
+    except (Conflict, Invalid) as error:
+        return await _person(request, db, name, error=error)
     if not person.active:
         changes.end_streams(person.id)
         links.close(person_id=person.id)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
 
 from sqlmodel import Session
 
@@ -78,14 +78,10 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
     return tracked
 
 
-def absorb_past(
-    session: Session, connection: Connection, reports: Sequence[Report], since: datetime
-) -> None:
+def absorb_past(session: Session, connection: Connection, reports: Sequence[Report]) -> None:
     """Take in what accounting says of a stretch of time. Jobs that are tracked are left to that."""
     for one, own in adopting.take_in(session, connection, reports):
-        # Accounting leaves out the steps that ended before the stretch.
-        trusted = [r if (r.started_at or since) >= since else replace(r, usage=None) for r in own]
-        _absorb(one, _credible(one, trusted), Marks())
+        _absorb(one, _credible(one, own), Marks())
         _note_trail(one, {"line": None})
         _sum_up(one, [], connection)
         session.add_all(one.runs)

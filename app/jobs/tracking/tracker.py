@@ -78,6 +78,7 @@ class Tracker:
                     await self._take_turn()
         finally:
             self._stop_watching()
+            self._past.stop()
 
     async def _take_turn(self) -> None:
         worker = await self._link.ready()
@@ -97,7 +98,7 @@ class Tracker:
             of_jobs = any(not job.array or job.cancel_requested for job in changing)
             of_tasks = any(job.array for job in changing)
             measure_soon = any(map(_is_ready_for_accounting, tracked))
-            if not tracked and not stretch:
+            if not tracked and not stretch and not self._past.is_storing:
                 # Without accounting, only the queue ever tells of a job from a shell.
                 rest = IDLE if seat.connection.has_accounting else QUEUE_FORGETS_AFTER.seconds
             if active:

@@ -1,0 +1,1 @@
+"""Who used what: reports for members and their supervisors."""

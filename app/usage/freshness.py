@@ -1,0 +1,48 @@
+"""How far in time each source of records can be trusted: a member's connection, or a watch."""
+
+from datetime import datetime
+
+from sqlmodel import Session, select
+
+from app.clusters.models import Connection
+from app.usage.ledger.models import Strand
+from app.usage.models import Watch
+from app.usage.spans import ALWAYS, Span, stamp
+
+STALE_AFTER = 3600  # Twice the longest pause between two questions to a cluster.
+
+Source = tuple[int | None, int, str] | int  # A person, cluster and login, or the id of a watch.
+
+
+def source_of(strand: Strand) -> Source:
+    return strand.watch_id or (strand.person_id, strand.cluster_id, strand.login)
+
+
+def last_heard(holder: Connection | Watch) -> datetime | None:
+    return holder.history_until if isinstance(holder, Watch) else holder.checked_at
+
+
+def is_stale(holder: Connection | Watch, now: int) -> bool:
+    return not (heard := last_heard(holder)) or now - stamp(heard) > STALE_AFTER
+
+
+def coverage(session: Session, now: int) -> dict[Source, Span]:
+    """The time of which each source knows every job. A fresh one's has no end."""
+    holders: dict[Source, Connection | Watch] = {
+        (one.person_id, one.cluster_id, one.unix_user): one
+        for one in session.exec(select(Connection))
+    }
+    holders |= {watch.id: watch for watch in session.exec(select(Watch))}
+    return {
+        source: Span(
+            stamp(holder.history_from or heard),
+            stamp(heard) if is_stale(holder, now) else ALWAYS.end,
+        )
+        for source, holder in holders.items()
+        if (heard := last_heard(holder))
+    }
+
+
+def known_until(session: Session, now: int) -> dict[Source, int]:
+    """Up to when each source's running jobs are taken to have run."""
+    return {source: min(span.end, now) for source, span in coverage(session, now).items()}
