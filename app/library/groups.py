@@ -1,16 +1,17 @@
 """All that the library asks about groups and their supervisors."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from sqlmodel import Session, col, select
 
-from app.accounts.models import Group, Membership, Person, Role
+from app.accounts import groups
+from app.accounts.models import Group, Membership, Person
 from app.errors import Invalid
 
 
 def of(session: Session, person: Person) -> Sequence[Group]:
-    query = select(Group).join(Membership).where(Membership.person_id == person.id)
-    return session.exec(query.order_by(Group.name)).all()
+    return groups.groups_of(session, person)
 
 
 def ids_of(session: Session, person: Person) -> list[int]:
@@ -18,7 +19,7 @@ def ids_of(session: Session, person: Person) -> list[int]:
 
 
 def led_by(session: Session, person: Person) -> Sequence[Group]:
-    return of(session, person) if person.role is Role.SUPERVISOR else []
+    return groups.groups_led_by(session, person)
 
 
 def members(session: Session, group_ids: Sequence[int]) -> Sequence[Person]:
@@ -27,8 +28,9 @@ def members(session: Session, group_ids: Sequence[int]) -> Sequence[Person]:
 
 
 def supervisors_of(session: Session, person: Person) -> list[Person]:
-    others = (one for one in members(session, ids_of(session, person)) if one.id != person.id)
-    return [one for one in others if one.role is Role.SUPERVISOR]
+    leaders = (groups.leaders_of(session, group_id) for group_id in ids_of(session, person))
+    others = {one.name: one for one in chain.from_iterable(leaders) if one.id != person.id}
+    return [others[name] for name in sorted(others)]
 
 
 def choose(among: Sequence[Group], name: str | None, field: str) -> Group:
