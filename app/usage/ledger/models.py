@@ -59,7 +59,7 @@ class Strand(Row, table=True):
     """Runs that no report tells apart. They are a member's own, or else seen by a watch."""
 
     person_id: int | None = Field(index=True)
-    watch_id: int | None = Field(index=True)
+    watch_id: int | None
     cluster_id: int
     login: str
     account: str

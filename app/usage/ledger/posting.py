@@ -21,13 +21,14 @@ def post(
         return
     _lay_tiles(session, calendar, span)
     sums = ", ".join(f":sign * {share(name, 'tile.start', 'tile.until')}" for name in AMOUNTS)
+    # Without the + in its grouping, SQLite reads every entry in order to save itself a sort.
     posting = f"""
         INSERT INTO total (strand_id, step, start, {", ".join(AMOUNTS)})
         SELECT entry.strand_id, tile.step, tile.start, {sums}
         FROM entry CROSS JOIN tile
         WHERE {which} AND tile.until BETWEEN entry.start AND entry.until + {LONGEST_TILE}
             AND {overlaps("tile.start", "tile.until")}
-        GROUP BY entry.strand_id, tile.step, tile.start
+        GROUP BY +entry.strand_id, tile.step, tile.start
         ON CONFLICT (strand_id, step, start)
         DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in AMOUNTS)}
     """
