@@ -28,6 +28,49 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_cluster_name")),
     )
     op.create_table(
+        "entry",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Integer(), nullable=False),
+        sa.Column("unsized", sa.Integer(), nullable=False),
+        sa.Column("gpu", sa.Integer(), nullable=False),
+        sa.Column("cpu", sa.Integer(), nullable=False),
+        sa.Column("ram", sa.Integer(), nullable=False),
+        sa.Column("gpu_measured", sa.Integer(), nullable=False),
+        sa.Column("cpu_measured", sa.Integer(), nullable=False),
+        sa.Column("ram_measured", sa.Integer(), nullable=False),
+        sa.Column("gpu_used", sa.Integer(), nullable=False),
+        sa.Column("cpu_used", sa.Integer(), nullable=False),
+        sa.Column("ram_used", sa.Integer(), nullable=False),
+        sa.Column("idle_gpu", sa.Integer(), nullable=False),
+        sa.Column("spare_ram", sa.Integer(), nullable=False),
+        sa.Column("failed_gpu", sa.Integer(), nullable=False),
+        sa.Column("failed_cpu", sa.Integer(), nullable=False),
+        sa.Column("ended", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("jobs", sa.Integer(), nullable=False),
+        sa.Column("runs", sa.Integer(), nullable=False),
+        sa.Column("waited", sa.Integer(), nullable=False),
+        sa.Column("strand_id", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("seen", sa.Boolean(), nullable=False),
+        sa.Column("job_start", sa.Integer(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("until", sa.Integer(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("reach", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_entry")),
+    )
+    with op.batch_alter_table("entry", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_entry_is_open"), ["is_open"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entry_job_id_seen"), ["job_id", "seen"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entry_reach"), ["reach"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_entry_strand_id_until_job_start"),
+            ["strand_id", "until", "job_start"],
+            unique=False,
+        )
+
+    op.create_table(
         "group",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
@@ -44,6 +87,66 @@ def upgrade() -> None:
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_person")),
         sa.UniqueConstraint("name", name=op.f("uq_person_name")),
+    )
+    op.create_table(
+        "strand",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=True),
+        sa.Column("watch_id", sa.Integer(), nullable=True),
+        sa.Column("cluster_id", sa.Integer(), nullable=False),
+        sa.Column("login", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("project", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("template", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("gpu_model", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_strand")),
+    )
+    with op.batch_alter_table("strand", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_strand_person_id"), ["person_id"], unique=False)
+
+    op.create_table(
+        "tile",
+        sa.Column("until", sa.Integer(), nullable=False),
+        sa.Column("step", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("zone", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.PrimaryKeyConstraint("until", "step", name=op.f("pk_tile")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "total",
+        sa.Column("seconds", sa.Integer(), nullable=False),
+        sa.Column("unsized", sa.Integer(), nullable=False),
+        sa.Column("gpu", sa.Integer(), nullable=False),
+        sa.Column("cpu", sa.Integer(), nullable=False),
+        sa.Column("ram", sa.Integer(), nullable=False),
+        sa.Column("gpu_measured", sa.Integer(), nullable=False),
+        sa.Column("cpu_measured", sa.Integer(), nullable=False),
+        sa.Column("ram_measured", sa.Integer(), nullable=False),
+        sa.Column("gpu_used", sa.Integer(), nullable=False),
+        sa.Column("cpu_used", sa.Integer(), nullable=False),
+        sa.Column("ram_used", sa.Integer(), nullable=False),
+        sa.Column("idle_gpu", sa.Integer(), nullable=False),
+        sa.Column("spare_ram", sa.Integer(), nullable=False),
+        sa.Column("failed_gpu", sa.Integer(), nullable=False),
+        sa.Column("failed_cpu", sa.Integer(), nullable=False),
+        sa.Column("ended", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("jobs", sa.Integer(), nullable=False),
+        sa.Column("runs", sa.Integer(), nullable=False),
+        sa.Column("waited", sa.Integer(), nullable=False),
+        sa.Column("strand_id", sa.Integer(), nullable=False),
+        sa.Column("step", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("strand_id", "step", "start", name=op.f("pk_total")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "unbooked",
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("seen", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("job_id", "seen", name=op.f("pk_unbooked")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "apitoken",
@@ -108,6 +211,17 @@ def upgrade() -> None:
             "person_id", "cluster_id", name=op.f("uq_connection_person_id_cluster_id")
         ),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "departure",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("left_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["group_id"], ["group.id"], name=op.f("fk_departure_group_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_departure_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_departure")),
+        sa.UniqueConstraint("person_id", "group_id", name=op.f("uq_departure_person_id_group_id")),
     )
     op.create_table(
         "destination",
@@ -258,10 +372,24 @@ def upgrade() -> None:
         sa.UniqueConstraint("person_id", "name", name=op.f("uq_jobsecret_person_id_name")),
     )
     op.create_table(
+        "leftout",
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("cluster_id", sa.Integer(), nullable=False),
+        sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(["cluster_id"], ["cluster.id"], name=op.f("fk_leftout_cluster_id")),
+        sa.ForeignKeyConstraint(["group_id"], ["group.id"], name=op.f("fk_leftout_group_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_leftout_person_id")),
+        sa.PrimaryKeyConstraint(
+            "person_id", "group_id", "cluster_id", "account", name=op.f("pk_leftout")
+        ),
+    )
+    op.create_table(
         "membership",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=False),
         sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("leads", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["group_id"], ["group.id"], name=op.f("fk_membership_group_id")),
         sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_membership_person_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_membership")),
@@ -297,6 +425,18 @@ def upgrade() -> None:
             batch_op.f("ix_notification_person_id_unread"), ["person_id", "unread"], unique=False
         )
 
+    op.create_table(
+        "offer",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("leads", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["group_id"], ["group.id"], name=op.f("fk_offer_group_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_offer_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_offer")),
+        sa.UniqueConstraint("person_id", "group_id", name=op.f("uq_offer_person_id_group_id")),
+    )
     op.create_table(
         "review",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -350,6 +490,26 @@ def upgrade() -> None:
     with op.batch_alter_table("template", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_template_author_id"), ["author_id"], unique=False)
 
+    op.create_table(
+        "watch",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("cluster_id", sa.Integer(), nullable=False),
+        sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("reader_id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("history_from", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("history_until", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.ForeignKeyConstraint(["cluster_id"], ["cluster.id"], name=op.f("fk_watch_cluster_id")),
+        sa.ForeignKeyConstraint(["group_id"], ["group.id"], name=op.f("fk_watch_group_id")),
+        sa.ForeignKeyConstraint(["reader_id"], ["person.id"], name=op.f("fk_watch_reader_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_watch")),
+        sa.UniqueConstraint(
+            "group_id", "cluster_id", "account", name=op.f("uq_watch_group_id_cluster_id_account")
+        ),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "delivery",
         sa.Column("destination_id", sa.Integer(), nullable=False),
@@ -437,6 +597,27 @@ def upgrade() -> None:
             "job_id", "task", "submitted_at", name=op.f("uq_run_job_id_task_submitted_at")
         ),
     )
+    op.create_table(
+        "seenjob",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("watch_id", sa.Integer(), nullable=False),
+        sa.Column("unix_user", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("scheduler_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("submitted_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["watch_id"], ["watch.id"], name=op.f("fk_seenjob_watch_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_seenjob")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("seenjob", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_seenjob_watch_id_scheduler_id"),
+            ["watch_id", "scheduler_id"],
+            unique=False,
+        )
+
     op.create_table(
         "snapshot",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -560,5 +741,42 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_keptlog_run_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_keptlog")),
         sa.UniqueConstraint("run_id", "stream", name=op.f("uq_keptlog_run_id_stream")),
+    )
+    op.create_table(
+        "seenrun",
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("submitted_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "SUBMITTING",
+                "PENDING",
+                "HELD",
+                "RUNNING",
+                "SUSPENDED",
+                "COMPLETED",
+                "FAILED",
+                "TIMEOUT",
+                "OUT_OF_MEMORY",
+                "CANCELLED",
+                "UNKNOWN",
+                name="state",
+            ),
+            nullable=False,
+        ),
+        sa.Column("started_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("ended_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("cpus", sa.Integer(), nullable=True),
+        sa.Column("memory", sa.Integer(), nullable=True),
+        sa.Column("gpus", sa.Integer(), nullable=True),
+        sa.Column("gpu_model", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("cpu_seconds", sa.Float(), nullable=True),
+        sa.Column("peak_memory", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["seenjob.id"], name=op.f("fk_seenrun_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "task", "submitted_at", name=op.f("pk_seenrun")),
     )
     # ### end Alembic commands ###
