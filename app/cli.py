@@ -3,10 +3,10 @@
 import asyncio
 import gc
 import logging
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, TextIO
 
 import click
@@ -21,8 +21,12 @@ from app.clusters.profiles import Profiles
 from app.db import Database
 from app.errors import BatchdeckError, Invalid
 from app.main import Server, create_app
+from app.operating import backups, doctor, rotation, serving
 from app.remote import ssh
 from app.settings import Settings
+from app.vault import secret_path
+
+_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class _Commands(click.Group):
@@ -56,33 +60,66 @@ def serve(**given: Any) -> None:
     """Bring the database up to date, then serve the portal."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     settings = Settings(**{name: value for name, value in given.items() if value})
-    listener = _listen(settings)
-    app = create_app(settings)
-    gc.freeze()  # Or else every full collection stalls a page while it walks all of the code.
-    # A page hands the interpreter over at each query, and by default waits 5 ms to get it back
-    # from a busy thread, such as one that reads a year of accounting.
-    sys.setswitchinterval(0.0002)
-    with app.state.services[Database].writing() as session:
-        first_run = invitations.first_run_link(session)
-    click.echo(f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}")
-    if first_run:
-        click.echo(
-            f"Open this link to create the administrator:\n\n  {settings.base_url}{first_run}\n"
-        )
+    options = serving.server_options(settings)
+    with serving.sole_use(settings), serving.listen(settings) as listener:
+        app = create_app(settings)
+        with app.state.services[Database].writing() as session:
+            first_run = invitations.first_run_link(session)
+        click.echo(f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}")
+        if first_run:
+            link = settings.base_url + first_run
+            click.echo(f"Open this link to create the administrator:\n\n  {link}\n")
 
-    gc.freeze()  # Otherwise each full collection walks all that was imported, for 100 ms or more.
-    with suppress(KeyboardInterrupt):
-        Server(app).run([listener])
+        gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
+        # A page hands the interpreter over at each query, and by default waits 5 ms to get it
+        # back from a busy thread, such as one that reads a year of accounting.
+        sys.setswitchinterval(0.0002)
+        with suppress(KeyboardInterrupt):
+            Server(app, **options).run([listener])
 
 
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        listener = socket.create_server((settings.host, settings.port), family=family)
-    except OSError as error:
-        raise Invalid(f"Cannot listen there: {error.strerror}. Try another --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+@batchdeck.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Copy the database and the lab's profiles to FILE. The portal may be serving."""
+    backups.back_up(settings := Settings(), file)
+    click.echo(f"Wrote {file}. The secret is not in it: keep {secret_path(settings)} apart.")
+
+
+@batchdeck.command()
+@click.argument("file", type=_EXISTING_FILE)
+@click.option("--secret", type=_EXISTING_FILE, help="The secret of the portal that made FILE.")
+def restore(file: Path, secret: Path | None) -> None:
+    """Replace the database with a backup. The portal must be stopped."""
+    restored = backups.restore(Settings(), file, secret)
+    click.echo(f"Restored {file}.")
+    if restored.replaced:
+        click.echo(f"The database that was there is kept as {restored.replaced}.")
+    if count := restored.must_reconnect:
+        click.echo(f"Members must log in to their clusters again. Keys without a secret: {count}.")
+
+
+@batchdeck.command()
+def rotate_secret() -> None:
+    """Encrypt everything under a new secret. The portal must be stopped."""
+    count = rotation.rotate_secret(Settings())
+    click.echo(f"Encrypted {count} values anew. Make a backup, and save the new secret.")
+
+
+@batchdeck.command("doctor")
+@click.argument("cluster", required=False)
+@click.option("--as", "person", help="Also log in to CLUSTER with this member's key.")
+def check_up(cluster: str | None, person: str | None) -> None:
+    """Check the installation, and CLUSTER if one is named."""
+
+    async def report() -> bool:
+        is_well = True
+        async for check in doctor.examine(Settings(), cluster, person):
+            click.echo(f"{check.subject}: {check.problem or 'fine'}")
+            is_well &= not check.problem
+        return is_well
+
+    sys.exit(0 if asyncio.run(report()) else 1)
 
 
 @batchdeck.group()

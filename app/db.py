@@ -4,18 +4,20 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, Engine, event
 from sqlmodel import Field, Session, SQLModel, create_engine
 
-from app.errors import Conflict
+from app.errors import Conflict, Invalid
 from app.paths import MIGRATIONS
 from app.settings import Settings
 
@@ -48,7 +50,8 @@ class Database:
     """Rows stay readable after their session ends, so none is held across a remote call."""
 
     def __init__(self, settings: Settings) -> None:
-        path = settings.private_data_dir() / "batchdeck.sqlite3"
+        settings.private_data_dir()
+        path = database_path(settings)
         path.touch(mode=0o600)
         _migrate(path)
         self.engine = _engine(path, foreign_keys=True)
@@ -94,6 +97,35 @@ class Database:
         self.engine.dispose()
 
 
+def database_path(settings: Settings) -> Path:
+    return settings.data_dir / "batchdeck.sqlite3"
+
+
+def copy_database(
+    source: Path, to: Path, finish: Callable[[sqlite3.Connection], None] | None = None
+) -> None:
+    """A consistent copy of one that may be in use. It appears whole or not at all."""
+    draft = to.with_name(f"{to.name}.part")
+    try:
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        with (
+            closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as original,
+            closing(sqlite3.connect(draft)) as copy,
+        ):
+            original.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")  # So that it is one file.
+            if finish:
+                finish(copy)
+            copy.commit()
+        draft.replace(to)
+    except (OSError, sqlite3.Error) as error:
+        raise Invalid(f"{source} could not be copied to {to}: {error}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
 def _engine(path: Path, *, foreign_keys: bool) -> Engine:
     url = URL.create("sqlite", database=str(path))
     engine = create_engine(url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
@@ -118,6 +150,11 @@ def _migrate(path: Path) -> None:
     try:
         with engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+            revision = MigrationContext.configure(connection).get_current_revision()
+            scripts = ScriptDirectory.from_config(config)
+            if revision and not scripts.get_revision(revision).is_head:
+                (folder := path.with_name("backups")).mkdir(exist_ok=True)
+                copy_database(path, folder / f"before-migration-{revision}.sqlite3")
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
     except CommandError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic import BeforeValidator, Field, FilePath, IPvAnyNetwork, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
@@ -30,6 +30,9 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     url: str | None = Field(default=None, pattern=r"^https?://[^/]+/?$")
+    proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split)] = ()
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
     history_days: int = Field(default=365, ge=0, le=36500)
     time_zone: ZoneInfo = Field(default_factory=_own_zone)
     mail_url: SecretStr | None = None
@@ -52,7 +55,7 @@ class Settings(BaseSettings):
     def base_url(self) -> str:
         """The address to put in links that leave the portal."""
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return (self.url or f"http://{host}:{self.port}").rstrip("/")
+        return (self.url or f"{'https' if self.tls_cert else 'http'}://{host}:{self.port}").rstrip("/")
 
     def private_data_dir(self) -> Path:
         """The data folder, created if need be and closed to other users."""

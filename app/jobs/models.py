@@ -40,6 +40,7 @@ class Job(Row, table=True):
     trail: dict[str, Any] | None = _json_or_null()  # What that says of how it was submitted.
     marker: str = ""  # Names the job's folder, and finds the job if sbatch's answer is lost.
     idempotency_key: str | None = None
+    may_resend: bool = True  # If its submission turns out never to have arrived.
 
     name: str
     stdout: str | None  # Not always known of a job from a shell.

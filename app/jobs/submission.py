@@ -83,7 +83,7 @@ class Submissions:
         if not (source := await self._db.read(_source_if_unsettled, job)):
             return
         batch = Batch(script=source.script, **source.handover)
-        wanted = now() - job.created_at < STILL_WANTED
+        wanted = job.may_resend and now() - job.created_at < STILL_WANTED
         files = {}
         with contextlib.suppress(Invalid, Sealed):  # The job's log will name a missing secret.
             target = self._profiles.target(seat.cluster, seat.connection)
