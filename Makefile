@@ -5,7 +5,7 @@ BIN := .venv/bin
 # No cache, so that nothing outside the checkout changes.
 INSTALL := $(BIN)/pip install --quiet --no-cache-dir --disable-pip-version-check -c requirements.lock
 
-.PHONY: run test lint format bench cluster cluster-down migration lock
+.PHONY: run test soak lint format bench cluster cluster-down migration lock
 
 ## Serve the portal on loopback.
 run: .venv/run.installed
@@ -14,6 +14,10 @@ run: .venv/run.installed
 ## Run the tests. Those that need the test cluster or Chromium join in when these are there.
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses $(PROCESSES) $(ARGS)
+
+## Run the tests that take long, or need Caddy or Node.js.
+soak: .venv/dev.installed
+	$(BIN)/pytest tests/soak $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

@@ -13,15 +13,15 @@ import click
 from pydantic import ValidationError
 from sqlmodel import Session
 
-from app.accounts import credentials, invitations, people
-from app.accounts.models import Role
+from app.accounts import audit, credentials, invitations, people
+from app.accounts.models import Act, Role
 from app.accounts.passwords import hash_password
 from app.clusters import registry
 from app.clusters.profiles import Profiles
 from app.db import Database
-from app.errors import BatchdeckError, Invalid
+from app.errors import BatchdeckError
 from app.main import Server, create_app
-from app.operating import backups, doctor, rotation, serving
+from app.operating import backups, doctor, resets, rotation, serving
 from app.remote import ssh
 from app.settings import Settings
 from app.vault import secret_path
@@ -140,10 +140,20 @@ def add_user(name: str, role: str, group: str | None, password_stdin: bool) -> N
     with _transaction() as session:
         group_id = people.ensure_group(session, group).id if group else None
         person = people.add_person(session, name, Role(role), password_hash, group_id)
+        audit.record(session, None, Act.ADMINISTRATION, f"Added {person.name} as {role}.")
         link = None if password_hash else invitations.invite_to_choose_password(session, person)
     click.echo(f"Added {person.name}.")
     if link:
         click.echo(f"They choose a password at {Settings().base_url}{link}")
+
+
+@user.command("reset")
+@click.argument("name")
+def reset_user(name: str) -> None:
+    """Print a link for a new password. This destroys the person's keys, secrets and tokens."""
+    with _transaction() as session:
+        link, _ = resets.reset(session, name, by=None)
+    click.echo(f"They choose a password at {Settings().base_url}{link}")
 
 
 @batchdeck.group()
@@ -158,6 +168,7 @@ def create_token(name: str, label: str) -> None:
     """Print a new API token for the person called NAME."""
     with _transaction() as session:
         secret = credentials.create_token(session, people.person_named(session, name), label)
+        audit.record(session, None, Act.ADMINISTRATION, f"Made an API token for {name}.")
     click.echo(secret)
 
 
@@ -181,6 +192,7 @@ def add_cluster(
     address = registry.Address.parse(host or usual_host or "", port, jump)
     with _transaction() as session:
         added = registry.add_cluster(session, name, profile, address)
+        audit.record(session, None, Act.ADMINISTRATION, f"Added the cluster {added.name}.")
         if known_hosts:
             text = known_hosts.read()
             *jump_keys, added.host_keys = (ssh.known_keys(text, hop) for hop in added.route)

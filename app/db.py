@@ -15,9 +15,10 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, Engine, event
+from sqlalchemy.exc import OperationalError
 from sqlmodel import Field, Session, SQLModel, create_engine
 
-from app.errors import Conflict, Invalid
+from app.errors import Conflict, Invalid, Unavailable
 from app.paths import MIGRATIONS
 from app.settings import Settings
 
@@ -66,10 +67,16 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """A transaction that commits at the end of the block, unless it raises."""
-        with self._writer, self.reading() as session:
-            session.connection().exec_driver_sql("BEGIN IMMEDIATE")
-            yield session
-            session.commit()
+        try:
+            with self._writer, self.reading() as session:
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+                yield session
+                session.commit()
+        except OperationalError as error:
+            if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
+                raise
+            message = "The portal's disk is full, so this was not saved. Tell its administrator."
+            raise Unavailable(message) from error
 
     async def read(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
@@ -128,7 +135,10 @@ def copy_database(
 
 def _engine(path: Path, *, foreign_keys: bool) -> Engine:
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1)
+    # Errors reach the log, which must hold no script and no digest.
+    engine = create_engine(
+        url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1, hide_parameters=True
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:

@@ -1,6 +1,8 @@
 """Wiring: the portal's long-lived parts, its routes, and its start and stop."""
 
 import asyncio
+import importlib.util
+import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +14,7 @@ from fastapi import APIRouter, Depends, FastAPI
 
 from app.accounts import api as account_api
 from app.accounts import pages as account_pages
+from app.accounts import sso
 from app.accounts.gate import Gate
 from app.clusters import api as cluster_api
 from app.clusters import pages as cluster_pages
@@ -23,6 +26,7 @@ from app.composer import api as composer_api
 from app.composer import pages as composer_pages
 from app.composer.preflight import Preflight
 from app.db import Database
+from app.errors import Invalid
 from app.jobs import api as job_api
 from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
@@ -110,14 +114,33 @@ def create_app(settings: Settings) -> FastAPI:
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles), sender]
-    services += [Camera(db, vault, output), keeper, watching]
+    services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
     app.state.services = {type(service): service for service in services}
+    if settings.oidc_issuer:
+        _add_sso_cookie(app, settings)
     app.add_middleware(Protection)
     app.add_middleware(traffic.counting)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
+    environment.globals.update(sso_name=sso.name_of_provider)
     show_errors(app)
     _add_routes(app)
     return app
+
+
+def _add_sso_cookie(app: FastAPI, settings: Settings) -> None:
+    """It lasts only for the way to the provider and back."""
+    if not importlib.util.find_spec("authlib"):
+        raise Invalid("Single sign-on needs an extra. In the checkout, run: pip install '.[oidc]'")
+    from starlette.middleware.sessions import SessionMiddleware
+
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=secrets.token_hex(),
+        session_cookie="batchdeck-sso",
+        max_age=900,
+        path="/sso",
+        https_only=settings.base_url.startswith("https"),
+    )
 
 
 def _add_routes(app: FastAPI) -> None:

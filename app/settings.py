@@ -33,6 +33,10 @@ class Settings(BaseSettings):
     proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split)] = ()
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
+    oidc_issuer: str | None = Field(default=None, pattern=r"^(https://|http://127\.0\.0\.1[:/])")
+    oidc_client_id: str = "batchdeck"
+    oidc_client_secret: SecretStr | None = None
+    oidc_name: str = "single sign-on"
     history_days: int = Field(default=365, ge=0, le=36500)
     time_zone: ZoneInfo = Field(default_factory=_own_zone)
     mail_url: SecretStr | None = None
@@ -55,7 +59,9 @@ class Settings(BaseSettings):
     def base_url(self) -> str:
         """The address to put in links that leave the portal."""
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return (self.url or f"{'https' if self.tls_cert else 'http'}://{host}:{self.port}").rstrip("/")
+        return (self.url or f"{'https' if self.tls_cert else 'http'}://{host}:{self.port}").rstrip(
+            "/"
+        )
 
     def private_data_dir(self) -> Path:
         """The data folder, created if need be and closed to other users."""

@@ -7,9 +7,11 @@ import uuid
 from collections import Counter
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from app.accounts.models import Role
+from app.cli import batchdeck
 from tests.support import servers
 from tests.support.lsf import StandInLsf
 from tests.support.portal import Portal
@@ -86,6 +88,15 @@ def portal(tmp_path, home, caplog):
         yield portal
         failures = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
     assert not [traceback.format_exception(r.exc_info[1])[-3:] for r in failures if r.exc_info]
+
+
+@pytest.fixture
+def cli(portal):
+    def run(line, stdin=None, data_dir=portal.settings.data_dir):
+        runner = CliRunner(env={"BATCHDECK_DATA_DIR": str(data_dir)})
+        return runner.invoke(batchdeck, line, input=stdin)
+
+    return run
 
 
 @pytest.fixture

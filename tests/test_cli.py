@@ -4,19 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from app.cli import batchdeck
+from app.operating import serving
 from tests.support.portal import PASSWORD, Member, PortalProcess, text_until
 from tests.support.slurm import ALICE, IMAGES
 
 CHECKOUT = Path(__file__).parents[1]
-
-
-@pytest.fixture
-def cli(portal):
-    runner = CliRunner(env={"BATCHDECK_DATA_DIR": str(portal.settings.data_dir)})
-    return lambda line, stdin=None: runner.invoke(batchdeck, line, input=stdin)
 
 
 def test_a_person_added_with_a_password_can_sign_in(cli, portal):
@@ -54,6 +47,12 @@ def test_mistakes_get_a_message_and_change_nothing(cli, alice, line, message):
 
 def test_a_taken_port_gets_a_message(cli, portal):
     assert "Try another --port" in cli(f"serve --port {portal.settings.port}").stderr
+
+
+def test_a_second_portal_and_plain_http_beyond_loopback_are_refused(cli, portal):
+    assert "in the clear" in cli("serve --host 0.0.0.0").stderr
+    with serving.sole_use(portal.settings):
+        assert "A portal is running on" in cli("serve").stderr
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from sqlmodel import Session, col, delete, select
 
-from app.accounts.models import ApiToken, Person, SignIn
+from app.accounts import audit
+from app.accounts.models import Act, ApiToken, Person, SignIn
 from app.db import now
 from app.errors import Invalid, NotFound
 
@@ -29,6 +30,7 @@ def digest(secret: str) -> str:
 
 def start_sign_in(session: Session, person: Person, browser: str, address: str) -> str:
     session.exec(delete(SignIn).where(col(SignIn.expires_at) < now()))
+    audit.record(session, person.id, Act.SIGN_IN, f"Signed in from {address}.")
     secret, stored = new_secret()
     session.add(
         SignIn(

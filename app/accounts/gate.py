@@ -1,6 +1,7 @@
 """Checking a name and password, at a pace that makes guessing useless."""
 
-from app.accounts.models import Person
+from app.accounts import audit
+from app.accounts.models import Act, Person
 from app.accounts.passwords import verify_password
 from app.accounts.people import find_person
 from app.db import Database
@@ -24,6 +25,9 @@ class Gate:
         person = await self._db.read(find_person, name)
         stored = person.password_hash if person and person.active else None
         if not await verify_password(stored, password) or not person:
+            if person:  # An unknown name may be a password in the wrong field.
+                text = f"Was refused from {address}."
+                await self._db.write(audit.record, person.id, Act.SIGN_IN, text)
             raise Invalid("That name and password do not match.")
         self._per_name_and_address.forgive(name, address)
         self._per_name.forgive(name)

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
+from app.accounts import audit
 from app.accounts.credentials import digest, new_secret
-from app.accounts.models import Invitation, Person, Role, Secret
+from app.accounts.models import Act, Invitation, Person, Role, Secret
 from app.accounts.people import add_person, administrators, ensure_group
 from app.db import now
 from app.errors import NotFound
@@ -17,6 +18,7 @@ LIFETIME = timedelta(days=7)
 
 def invite(session: Session, inviter: Person, role: Role, group: str, note: str) -> str:
     group_id = ensure_group(session, group).id if group.strip() else None
+    audit.record(session, inviter.id, Act.ADMINISTRATION, f"Invited a new {role.label.lower()}.")
     return _issue(session, role=role, group_id=group_id, note=note[:200], invited_by=inviter.id)
 
 
@@ -38,7 +40,7 @@ def open_invitation(session: Session, secret: str) -> Invitation:
     return invitation
 
 
-def accept(session: Session, secret: str, name: str, password_hash: str) -> Person:
+def accept(session: Session, secret: str, name: str, password_hash: str | None) -> Person:
     invitation = open_invitation(session, secret)
     session.delete(invitation)
     if invitation.person_id is None:

@@ -21,6 +21,7 @@ class Person(Row, table=True):
     name: str = Field(unique=True)
     role: Role
     password_hash: str | None = None
+    sso_identity: str | None = Field(default=None, unique=True)
     active: bool = True
     created_at: datetime = Field(default_factory=now)
 
@@ -112,3 +113,18 @@ class JobSecret(Secret, table=True):
 
     name: str
     saved_at: datetime = Field(default_factory=now)
+
+
+class Act(StrEnum):
+    SIGN_IN = "sign-ins"
+    CONNECTION = "connections"
+    SUBMISSION = "submissions"
+    SHARING = "sharing"
+    ADMINISTRATION = "administration"
+
+
+class AuditEntry(Row, table=True):
+    at: datetime = Field(default_factory=now)
+    person_id: int | None = Field(foreign_key="person.id", index=True)
+    act: Act = Field(index=True)
+    text: str

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, func, select, update
 
+from app.accounts import audit
 from app.accounts.credentials import revoke_all
-from app.accounts.models import ApiToken, Group, Membership, Offer, Person, Role, SignIn
+from app.accounts.models import Act, ApiToken, Group, Membership, Offer, Person, Role, SignIn
 from app.errors import Conflict, Invalid, NotFound
 
 
@@ -29,16 +30,20 @@ def administrators(session: Session) -> Sequence[Person]:
     return session.exec(select(Person).where(Person.role == Role.ADMIN, Person.active)).all()
 
 
-def add_person(
-    session: Session, name: str, role: Role, password_hash: str | None, group_id: int | None = None
-) -> Person:
+def free_name(session: Session, name: str) -> str:
     name = name.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._@-]{0,63}", name):
         message = "Use up to 64 letters (a to z), digits, dots and dashes, with no spaces."
         raise Invalid(message, field="name")
     if find_person(session, name):
         raise Conflict(f"The name “{name}” is taken. Choose another.", field="name")
-    person = Person(name=name, role=role, password_hash=password_hash)
+    return name
+
+
+def add_person(
+    session: Session, name: str, role: Role, password_hash: str | None, group_id: int | None = None
+) -> Person:
+    person = Person(name=free_name(session, name), role=role, password_hash=password_hash)
     session.add(person)
     session.flush()
     if group_id:
@@ -63,6 +68,7 @@ def change_person(session: Session, name: str, *, role: Role, active: bool) -> P
 
 def change_password(session: Session, person: Person, password_hash: str) -> None:
     session.get_one(Person, person.id).password_hash = password_hash
+    audit.record(session, person.id, Act.SIGN_IN, "Changed their password.")
     revoke_all(session, SignIn, person)
 
 

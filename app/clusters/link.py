@@ -6,6 +6,8 @@ import random
 import time
 from collections.abc import Callable, Sequence
 
+from app.accounts import audit
+from app.accounts.models import Act
 from app.clusters import connections, registry
 from app.clusters.connections import NotConnected, Seat
 from app.clusters.dialling import Dialler, Line
@@ -153,7 +155,10 @@ class Link:
             previous.worker.close()
         await self._record(Status.CONNECTED, line.notice)
         if attended:
-            self._on_login(await self._db.read(connections.seat_of, self.connection_id))
+            seat = await self._db.read(connections.seat_of, self.connection_id)
+            self._on_login(seat)
+            text = f"Connected to {seat.cluster.name} as {seat.usable().unix_user}."
+            await self._db.write(audit.record, self.person_id, Act.CONNECTION, text)
         return line
 
     def _put_off_retry(self) -> None:

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated
 
-from app.accounts.models import Person
+from app.accounts import audit
+from app.accounts.models import Act, Person
 from app.clusters import connections, keys
 from app.clusters.connections import Seat
 from app.clusters.dialling import Dialler
@@ -81,9 +82,15 @@ class Links:
         if connection.public_key and connection.has_logged_in and not leave_key:
             await (await link.line()).edit_keys(keys.uninstall, connection.public_key)
         await self._db.write(connections.forget, connection.id)
-        link.close()
-        link.wake()
-        self._links.pop(connection.id, None)
+        text = f"Disconnected from {seat.cluster.name}."
+        await self._db.write(audit.record, connection.person_id, Act.CONNECTION, text)
+        self.drop(connection)
+
+    def drop(self, connection: Connection) -> None:
+        """Let go of a connection that no longer exists."""
+        if link := self._links.pop(connection.id, None):
+            link.close()
+            link.wake()
         for listener in self.on_disconnect:
             listener(connection)
 

@@ -16,8 +16,8 @@ from datetime import timedelta
 
 from sqlmodel import Session, select
 
-from app.accounts import job_secrets
-from app.accounts.models import Person
+from app.accounts import audit, job_secrets
+from app.accounts.models import Act, Person
 from app.clusters.connections import Seat
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
@@ -204,6 +204,8 @@ def _record(
     )
     session.add(source)
     search.index(session, [(job, source)])
+    text = f"Sent job {job.id} to {draft.seat.cluster.name}."
+    audit.record(session, person.id, Act.SUBMISSION, text)
     return job
 
 

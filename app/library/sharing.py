@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, delete, select
 
-from app.accounts import people
-from app.accounts.models import Group, Person
+from app.accounts import audit, people
+from app.accounts.models import Act, Group, Person
 from app.errors import Conflict, Forbidden, Invalid
 from app.library import access, groups, versions
 from app.library.models import Pin, Template, Visibility
@@ -33,11 +33,15 @@ def audiences(session: Session, person: Person) -> dict[str, str]:
 
 
 def show_to(session: Session, person: Person, template: Template, audience: Audience) -> None:
+    before = template.visibility, template.group_id
     template.visibility, template.group_id = audience.visibility, None
     if audience.visibility is Visibility.GROUP:
         template.group_id = groups.choose(groups.of(session, person), audience.group, "group").id
     if audience.visibility is not Visibility.PRIVATE:
         versions.latest(session, template).shared = True
+    if before != (template.visibility, template.group_id):
+        text = f"Set who sees template {template.id}: {audience.visibility}."
+        audit.record(session, person.id, Act.SHARING, text)
     for pin in session.exec(select(Pin).filter_by(template_id=template.id)).all():
         if not _reaches(template, pin.group_id):
             session.delete(pin)
@@ -48,6 +52,7 @@ def hand_on(session: Session, person: Person, template: Template, to: str) -> No
     if not heir or not heir.active or heir.id == person.id:
         raise Invalid("Name another member of the lab.", field="to")
     template.author_id = heir.id
+    audit.record(session, person.id, Act.SHARING, f"Handed template {template.id} to {heir.name}.")
     versions.latest(session, template).shared = True
     outbox.post(
         session,

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from sqlmodel import Session, col, or_, select
 
-from app.accounts import job_secrets
-from app.accounts.models import Group, Person
+from app.accounts import audit, job_secrets
+from app.accounts.models import Act, Group, Person
 from app.db import Database
 from app.errors import BatchdeckError, Forbidden, Invalid, NotFound
 from app.jobs import records
@@ -111,6 +111,7 @@ def share(session: Session, person: Person, snapshot: Snapshot, to: str, questio
     snapshot.question = question
     session.add(snapshot)
     session.flush()
+    audit.record(session, person.id, Act.SHARING, f"Shared job {snapshot.job_id} with {name}.")
     for colleague in (one for one in asked if one.id != person.id):
         # Nothing of the job goes into it, since a notification cannot be taken back.
         outbox.post(
@@ -145,6 +146,7 @@ def shared(session: Session, person: Person, snapshot_id: int) -> Shared:
 def take_back(session: Session, person: Person, snapshot_id: int) -> None:
     if (snapshot := shared(session, person, snapshot_id).snapshot).owner_id != person.id:
         raise Forbidden("Only its owner can take a snapshot back.")
+    audit.record(session, person.id, Act.SHARING, f"Took back job {snapshot.job_id}.")
     session.delete(snapshot)
 
 

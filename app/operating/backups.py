@@ -1,4 +1,4 @@
-"""Backups. Each is one SQLite file: the database, and the lab's profiles in a table of their own."""
+"""Backups. Each is one SQLite file: the database, with the profiles in one more table."""
 
 import sqlite3
 import tempfile

@@ -37,7 +37,9 @@ class Check:
     problem: str | None = None
 
 
-async def examine(settings: Settings, cluster: str | None, person: str | None) -> AsyncIterator[Check]:
+async def examine(
+    settings: Settings, cluster: str | None, person: str | None
+) -> AsyncIterator[Check]:
     """With a `person`, it also logs in to the cluster with their key, and only reads there."""
     if not database_path(settings).exists():
         raise Invalid(f"There is no database in {settings.data_dir}. Check BATCHDECK_DATA_DIR.")
@@ -74,7 +76,9 @@ def _installation(settings: Settings, session: Session) -> Iterator[Check]:
             for row, field in encrypted_values(session):
                 vault.decrypt(getattr(row, field))
         except Sealed:
-            advice = "Put the earlier secret back, or have members reconnect and enter theirs again."
+            advice = (
+                "Put the earlier secret back, or have members reconnect and enter theirs again."
+            )
             raise Invalid(f"It does not open all that is stored. {advice}") from None
 
     def profiles() -> None:

@@ -45,7 +45,7 @@ async def _show(request: Request, error: BatchdeckError) -> Response:
         return JSONResponse(error.details(), error.status, headers)
     if not isinstance(error, NotSignedIn):
         return render(request, "error.html", error=error)
-    if "hx-request" in request.headers:
+    if "hx-request" in request.headers or request.headers.get("accept") == "text/event-stream":
         return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
     here = f"{request.url.path}?{request.url.query}".rstrip("?")
     come_back = request.method == "GET" and here != "/"

@@ -3,7 +3,15 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-PUBLIC = {"/sign-in", "/join/{secret}", "/healthz", "/api/v1/openapi.json"}
+PUBLIC = {
+    "/sign-in",
+    "/join/{secret}",
+    "/healthz",
+    "/sso/sign-in",
+    "/sso/join/{secret}",
+    "/sso/callback",
+    "/api/v1/openapi.json",
+}
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 

@@ -1,9 +1,11 @@
 from fastapi import APIRouter
 
-from app.accounts.pages import entry, own_account, people
+from app.accounts.pages import audit, entry, own_account, people, sso
 
-public = entry.router
+public = APIRouter()
+for part in (entry, sso):
+    public.include_router(part.router)
 
 router = APIRouter()
-router.include_router(own_account.router)
-router.include_router(people.router)
+for part in (own_account, people, audit):
+    router.include_router(part.router)

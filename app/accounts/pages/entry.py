@@ -53,7 +53,7 @@ async def sign_out(request: Request, viewer: Viewer, db: Db, changes: Updates) -
     return response
 
 
-async def _join_page(request: Request, db: Database, secret: str, **context: Any) -> Response:
+async def join_page(request: Request, db: Database, secret: str, **context: Any) -> Response:
     invitation = await db.read(invitations.open_invitation, secret)
     group = next((g for g in await db.read(people.all_groups) if g.id == invitation.group_id), None)
     return render(request, "accounts/join.html", invitation=invitation, group=group, **context)
@@ -61,7 +61,7 @@ async def _join_page(request: Request, db: Database, secret: str, **context: Any
 
 @router.get("/join/{secret}")
 async def join_form(request: Request, db: Db, secret: str) -> Response:
-    return await _join_page(request, db, secret, name="")
+    return await join_page(request, db, secret, name="")
 
 
 @router.post("/join/{secret}")
@@ -72,7 +72,7 @@ async def join(
     try:
         person = await db.write(invitations.accept, secret, name, await hash_password(password))
     except BatchdeckError as error:
-        return await _join_page(request, db, secret, error=error, name=name)
+        return await join_page(request, db, secret, error=error, name=name)
     return await sign_in_and_go(request, db, person, "/")
 
 

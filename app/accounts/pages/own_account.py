@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 
-from app.accounts import credentials, job_secrets, people
+from app.accounts import audit, credentials, job_secrets, people
 from app.accounts.access import COOKIE, Viewer, address_of, sign_in_and_go
 from app.accounts.gate import Gate
-from app.accounts.models import ApiToken, Person, SignIn
+from app.accounts.models import Act, ApiToken, Person, SignIn
 from app.accounts.passwords import hash_password
 from app.db import Database
 from app.errors import Invalid
@@ -68,6 +68,7 @@ async def create_token(request: Request, viewer: Viewer, db: Db, label: Typed = 
         token = await db.write(credentials.create_token, viewer, label)
     except Invalid as error:
         return await _page(request, db, viewer, error=error)
+    await db.write(audit.record, viewer.id, Act.SIGN_IN, "Made an API token.")
     return await _page(request, db, viewer, new_token=token)
 
 

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request, Response
 from sqlmodel import Session
 
-from app.accounts import invitations, joining, people
+from app.accounts import audit, invitations, joining, people
 from app.accounts.access import Admin
-from app.accounts.models import Person, Role
+from app.accounts.models import Act, Person, Role
 from app.clusters.links import MemberLinks
 from app.db import Database
 from app.errors import BatchdeckError, Conflict, Invalid
+from app.operating import resets
+from app.settings import Settings
 from app.usage.rosters import tell_of
 from app.web.changes import Updates
 from app.web.forms import Id, Typed
@@ -55,13 +57,18 @@ async def invite(
         path = await db.write(invitations.invite, admin, role, group, note)
     except BatchdeckError as error:
         return await _everyone(request, db, error=error)
+    return await _everyone(request, db, new_link=_whole(path, request, settings))
+
+
+def _whole(path: str, request: Request, settings: Settings) -> str:
     base = settings.url or request.headers.get("origin") or str(request.base_url)
-    return await _everyone(request, db, new_link=base.rstrip("/") + path)
+    return base.rstrip("/") + path
 
 
 @router.post("/invitations/{invitation_id}/withdraw")
-async def withdraw(_: Admin, db: Db, invitation_id: Id) -> Response:
+async def withdraw(admin: Admin, db: Db, invitation_id: Id) -> Response:
     await db.write(invitations.withdraw, invitation_id)
+    await db.write(audit.record, admin.id, Act.ADMINISTRATION, "Withdrew an invitation.")
     return redirect("/people")
 
 
@@ -97,6 +104,8 @@ async def change(
             wanted[people.ensure_group(session, new_group).id] = role is Role.SUPERVISOR
         for offer in joining.place(session, person, wanted, by=admin):
             tell_of(session, offer, admin)
+        standing = f"{'an active' if active else 'a deactivated'} {role.label.lower()}"
+        audit.record(session, admin.id, Act.ADMINISTRATION, f"Saved {person.name} as {standing}.")
         return person
 
     try:
@@ -107,3 +116,23 @@ async def change(
         changes.end_streams(person.id)
         links.close(person_id=person.id)
     return redirect("/people")
+
+
+@router.post("/{name}/reset")
+async def reset(
+    request: Request,
+    admin: Admin,
+    db: Db,
+    settings: Config,
+    changes: Updates,
+    links: MemberLinks,
+    name: str,
+) -> Response:
+    person = await db.read(people.person_named, name)
+    if person.id == admin.id:
+        raise Conflict("Change your own password on your account page.")
+    path, connections = await db.write(resets.reset, name, admin.id)
+    changes.end_streams(person.id)
+    for connection in connections:
+        links.drop(connection)
+    return await _person(request, db, name, new_link=_whole(path, request, settings))

@@ -5,12 +5,15 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel
 
+from app.accounts import audit
 from app.accounts.access import Admin, require_admin
+from app.accounts.models import Act, Person
 from app.clusters import registry
 from app.clusters.links import MemberLinks
 from app.clusters.pages.connecting import Page
 from app.clusters.profiles import Sites
 from app.clusters.registry import Address
+from app.db import Database
 from app.errors import BatchdeckError
 from app.remote import ssh
 from app.web.forms import Typed
@@ -37,7 +40,7 @@ async def new(request: Request, sites: Sites) -> Response:
 
 
 @router.post("/new")
-async def add(request: Request, db: Db, sites: Sites, form: Submitted) -> Response:
+async def add(request: Request, admin: Admin, db: Db, sites: Sites, form: Submitted) -> Response:
     try:
         profile = sites.named(form.profile)
         address = Address.parse(form.host.strip() or profile.host or "", form.port, form.jump)
@@ -48,6 +51,7 @@ async def add(request: Request, db: Db, sites: Sites, form: Submitted) -> Respon
     except BatchdeckError as error:
         return render(request, "clusters/new.html", error=error, form=form, profiles=sites.all)
     await db.write(registry.offer_key, cluster.id, key, first.is_jump)
+    await _record(db, admin, f"Added the cluster {cluster.name} at {cluster.host}.")
     return redirect(f"/clusters/{cluster.name}")
 
 
@@ -62,6 +66,7 @@ async def try_this_machine(admin: Admin, db: Db, links: MemberLinks) -> Response
 async def trust_key(page: Page, fingerprint: Typed = "") -> Response:
     async def trust() -> None:
         cluster = await page.db.write(registry.trust_offered_key, page.name, fingerprint)
+        await _record(page.db, page.viewer, f"Trusted {fingerprint} for {cluster.name}.")
         page.links.close(cluster_id=cluster.id)
 
     return await page.attempt(trust())
@@ -84,6 +89,7 @@ async def move(page: Page, form: Submitted) -> Response:
         before = (await page.seat()).cluster
         cluster = await page.db.write(registry.move_cluster, page.name, address)
         if cluster.revision != before.revision:
+            await _record(page.db, page.viewer, f"Moved {cluster.name} to {cluster.host}.")
             page.links.close(cluster_id=cluster.id)
             await registry.look_up_key(page.db, cluster)
 
@@ -98,4 +104,9 @@ async def remove(page: Page) -> Response:
     except BatchdeckError as error:
         return await page.show(error=error)
     page.links.close(cluster_id=cluster.id)
+    await _record(page.db, page.viewer, f"Removed the cluster {cluster.name}.")
     return redirect("/clusters")
+
+
+async def _record(db: Database, admin: Person, text: str) -> None:
+    await db.write(audit.record, admin.id, Act.ADMINISTRATION, text)
