@@ -83,10 +83,12 @@ def upgrade() -> None:
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("role", sa.Enum("ADMIN", "SUPERVISOR", "MEMBER", name="role"), nullable=False),
         sa.Column("password_hash", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("sso_identity", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_person")),
         sa.UniqueConstraint("name", name=op.f("uq_person_name")),
+        sa.UniqueConstraint("sso_identity", name=op.f("uq_person_sso_identity")),
     )
     op.create_table(
         "strand",
@@ -162,6 +164,24 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("apitoken", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_apitoken_person_id"), ["person_id"], unique=False)
+
+    op.create_table(
+        "auditentry",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("person_id", sa.Integer(), nullable=True),
+        sa.Column(
+            "act",
+            sa.Enum("SIGN_IN", "CONNECTION", "SUBMISSION", "SHARING", "ADMINISTRATION", name="act"),
+            nullable=False,
+        ),
+        sa.Column("text", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_auditentry_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_auditentry")),
+    )
+    with op.batch_alter_table("auditentry", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_auditentry_act"), ["act"], unique=False)
+        batch_op.create_index(batch_op.f("ix_auditentry_person_id"), ["person_id"], unique=False)
 
     op.create_table(
         "choice",
@@ -270,6 +290,7 @@ def upgrade() -> None:
         sa.Column("trail", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("marker", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("idempotency_key", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("may_resend", sa.Boolean(), nullable=False),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("stdout", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("stderr", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
