@@ -1,4 +1,4 @@
-"""All that the library asks about groups and their supervisors."""
+"""The groups and supervisors that someone can share with."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -10,16 +10,8 @@ from app.accounts.models import Group, Membership, Person
 from app.errors import Invalid
 
 
-def of(session: Session, person: Person) -> Sequence[Group]:
-    return groups.groups_of(session, person)
-
-
 def ids_of(session: Session, person: Person) -> list[int]:
-    return [group.id for group in of(session, person)]
-
-
-def led_by(session: Session, person: Person) -> Sequence[Group]:
-    return groups.groups_led_by(session, person)
+    return [group.id for group in groups.groups_of(session, person)]
 
 
 def members(session: Session, group_ids: Sequence[int]) -> Sequence[Person]:

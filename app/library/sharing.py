@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlmodel import Session, delete, select
 
 from app.accounts import audit, people
+from app.accounts.groups import groups_led_by, groups_of
 from app.accounts.models import Act, Group, Person
 from app.errors import Conflict, Forbidden, Invalid
 from app.library import access, groups, versions
@@ -28,7 +29,7 @@ class Audience:
 
 def audiences(session: Session, person: Person) -> dict[str, str]:
     """What a form offers, each with its label."""
-    own = {f"group:{group.name}": f"The group {group.name}" for group in groups.of(session, person)}
+    own = {f"group:{group.name}": f"The group {group.name}" for group in groups_of(session, person)}
     return {"private": "Only me", **own, "lab": "The whole lab"}
 
 
@@ -36,7 +37,7 @@ def show_to(session: Session, person: Person, template: Template, audience: Audi
     before = template.visibility, template.group_id
     template.visibility, template.group_id = audience.visibility, None
     if audience.visibility is Visibility.GROUP:
-        template.group_id = groups.choose(groups.of(session, person), audience.group, "group").id
+        template.group_id = groups.choose(groups_of(session, person), audience.group, "group").id
     if audience.visibility is not Visibility.PRIVATE:
         versions.latest(session, template).shared = True
     if before != (template.visibility, template.group_id):
@@ -77,7 +78,7 @@ def remove(session: Session, person: Person, template_id: int) -> None:
 def pins(session: Session, person: Person, template: Template) -> list[tuple[Group, bool]]:
     """The groups for which the person can pin it, and whether it is pinned for each."""
     pinned = set(session.exec(select(Pin.group_id).filter_by(template_id=template.id)))
-    led = groups.led_by(session, person)
+    led = groups_led_by(session, person)
     return [(group, group.id in pinned) for group in led if _reaches(template, group.id)]
 
 
@@ -85,7 +86,7 @@ def pin(
     session: Session, person: Person, template_id: int, group_name: str | None, pinned: bool
 ) -> None:
     template = access.template(session, person, template_id)
-    if not (led := groups.led_by(session, person)):
+    if not (led := groups_led_by(session, person)):
         raise Forbidden("Only a group's supervisor can pin a template.")
     group = groups.choose(led, group_name, "group")
     if not _reaches(template, group.id):

@@ -7,6 +7,7 @@ from typing import Annotated
 from sqlmodel import Session, col, or_, select
 
 from app.accounts import audit, job_secrets
+from app.accounts.groups import groups_of
 from app.accounts.models import Act, Group, Person
 from app.db import Database
 from app.errors import BatchdeckError, Forbidden, Invalid, NotFound
@@ -91,7 +92,7 @@ def audiences(session: Session, person: Person) -> dict[str, str]:
     """Whom the person can ask, as `supervisor:NAME` or `group:NAME`, each with its label."""
     supervisors = groups.supervisors_of(session, person)
     return {f"supervisor:{one.name}": f"Your supervisor {one.name}" for one in supervisors} | {
-        f"group:{group.name}": f"The group {group.name}" for group in groups.of(session, person)
+        f"group:{group.name}": f"The group {group.name}" for group in groups_of(session, person)
     }
 
 
@@ -103,7 +104,7 @@ def share(session: Session, person: Person, snapshot: Snapshot, to: str, questio
         raise Invalid(message, field="to")
     kind, _, name = to.partition(":")
     if kind == "group":
-        snapshot.group_id = groups.choose(groups.of(session, person), name, "to").id
+        snapshot.group_id = groups.choose(groups_of(session, person), name, "to").id
         asked = list(groups.members(session, [snapshot.group_id]))
     else:
         asked = [one for one in groups.supervisors_of(session, person) if one.name == name]

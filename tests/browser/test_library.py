@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from app.accounts.models import Role
-from tests.support import servers
+from tests.support import library, servers
 from tests.support.library import TOKEN, edit, run, save
 from tests.support.pages import click, fill
 
@@ -31,7 +31,7 @@ def share_a_template(page, look):
     expect(page.get_by_role("heading", name="Fine-tune")).to_be_visible()
 
 
-def test_one_member_shares_a_template_and_another_runs_it(
+def test_one_member_shares_a_template_another_runs_it_and_a_supervisor_sees_both(
     slurm, portal, bob, carol, open_page, look
 ):
     portal.add_cluster("hpc", slurm)
@@ -54,6 +54,22 @@ def test_one_member_shares_a_template_and_another_runs_it(
         "carol trains large at 0.01 in /cluster/scratch/carol"
     )
     expect(page.locator(".page-head")).to_contain_text("from Fine-tune, version 1")
+
+    bobs = library.run(
+        bob, {"version": 1, **bob.api.get("/templates?q=Fine-tune").json()["items"][0]}
+    )
+    sue = portal.add_person("sue", Role.SUPERVISOR, group="lab")
+    sue.api.post("/groups/1/members", json={"name": "carol"}).raise_for_status()
+    carol.api.post("/groups/1/accept", json={}).raise_for_status()
+    carol.finish(carol.jobs()[0])
+    page = open_page(sue)
+    page.goto("/usage?by=template")
+    click(page, "Fine-tune")
+    for name in ("bob", "carol"):
+        expect(
+            page.get_by_role("main").get_by_role("link", name=name, exact=True).first
+        ).to_be_visible()
+    assert bobs["state"] == "completed"
 
 
 def test_looking_after_a_template_and_asking_for_help(portal, box, alice, bob, open_page, look):

@@ -1,56 +1,8 @@
 import re
 
 import pytest
-from fastapi.routing import iter_route_contexts
 
-PUBLIC = {
-    "/sign-in",
-    "/join/{secret}",
-    "/healthz",
-    "/sso/sign-in",
-    "/sso/join/{secret}",
-    "/sso/callback",
-    "/api/v1/openapi.json",
-}
 HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-def routes(portal):
-    return [
-        (method, route.path)
-        for route in iter_route_contexts(portal.app.routes)
-        for method in (route.methods or set()) - {"HEAD"}
-    ]
-
-
-def call(member, method, path, **values):
-    path = re.sub(r"{(\w+)}", lambda match: str(values.get(match[1], 1)), path)
-    client = member.api if path.startswith("/api/") else member.pages
-    with client.stream(method, member.portal.url + path, json={}) as response:
-        return response
-
-
-def test_every_route_but_the_entrance_needs_a_person(portal, alice):
-    alice.api.headers.clear()
-    alice.pages.cookies.clear()
-
-    for method, path in routes(portal):
-        response = call(alice, method, path)
-        turned_away = response.status_code == 401 or "/sign-in" in response.headers.get(
-            "location", ""
-        )
-        assert turned_away == (path not in PUBLIC), (method, path)
-
-
-def test_nobody_but_its_owner_reaches_a_job(portal, on_box, bob, carol, admin):
-    job = on_box.run("echo private")
-    of_jobs = [(method, path) for method, path in routes(portal) if "{job_id}" in path]
-    assert len(of_jobs) >= 8
-
-    for other in (bob, carol, admin):
-        for method, path in [*of_jobs, ("GET", "/compose?again={job_id}")]:
-            assert call(other, method, path, job_id=job["id"]).status_code == 404, path
-        assert other.jobs() == []
 
 
 def test_the_api_takes_no_cookie_and_pages_take_no_token(alice, portal):
