@@ -108,7 +108,13 @@ def share(session: Session, author: Author, template_id: int, audience: Audience
     opened = access.own_opened(session, author.person, template_id)
     if audience.visibility is not Visibility.PRIVATE:
         author.check_for_sharing(Content.of(opened.version))
+    before = opened.template.visibility, opened.template.group_id
     sharing.show_to(session, author.person, opened.template, audience)
+    if before != (opened.template.visibility, opened.template.group_id):
+        # A token that its earlier readers were trusted with is not for the new ones.
+        for version, _ in versions.history(session, author.person, template_id)[1:]:
+            if version.shared and errors_in(author.concerns(Content.of(version))):
+                version.shared = False
     return access.opened(session, author.person, template_id)
 
 

@@ -66,6 +66,24 @@ def hand_on(session: Session, person: Person, template: Template, to: str) -> No
     )
 
 
+def can_take_over(session: Session, person: Person, template: Template) -> bool:
+    """Once its author is deactivated, it falls to those who look after the people it is for."""
+    author = session.get(Person, template.author_id) if template.author_id else None
+    is_left_behind = author is not None and not author.active
+    return is_left_behind and (person.is_admin or bool(pins(session, person, template)))
+
+
+def take_over(session: Session, person: Person, template_id: int) -> None:
+    template = access.template(session, person, template_id)
+    if not can_take_over(session, person, template):
+        raise Forbidden(
+            "Only a supervisor or an administrator can take a template over, and only once its "
+            "author is deactivated. Make your own copy."
+        )
+    template.author_id = person.id
+    audit.record(session, person.id, Act.SHARING, f"Took over template {template.id}.")
+
+
 def archive(session: Session, person: Person, template_id: int, archived: bool) -> None:
     """It leaves the lists, but whatever has pinned one of its versions goes on working."""
     access.own_template(session, person, template_id).archived = archived

@@ -1,5 +1,7 @@
 from fastapi.routing import iter_route_contexts
 
+from app.accounts import people
+from app.accounts.models import Role
 from app.library import catalogue
 from app.library.starters import recipes
 from tests.support.library import TOKEN, act, edit, names, save, try_edit
@@ -55,6 +57,25 @@ def test_only_the_author_changes_it_until_they_hand_it_on(box, alice, bob):
     assert "alice has handed a template on to you" in bob.pages.get("/notifications").text
 
 
+def test_a_supervisor_takes_over_what_a_deactivated_author_shared(portal, alice, bob, sue, admin):
+    draft, private = save(alice, "echo draft"), save(alice)
+    template, for_all = edit(alice, draft, "true"), save(alice, name="All", visibility="lab")
+    act(alice, template, "share", visibility="group")
+    address = f"/templates/{template['id']}"
+    assert act(sue, template, "take-over").status_code == 403
+
+    with portal.db.writing() as session:
+        people.change_person(session, "alice", role=Role.MEMBER, active=False)
+
+    assert act(bob, template, "take-over").status_code == 403
+    assert act(sue, private, "take-over").status_code == 404
+    assert act(admin, for_all, "take-over").status_code == 204
+    assert ["Take over" in one.pages.get(address).text for one in (sue, bob)] == [True, False]
+    sue.pages.post(f"{address}/take-over")
+    assert act(sue, template, "archive").status_code == 204
+    assert sue.api.get(address, params={"version": 1}).status_code == 404
+
+
 def test_versions_are_kept_and_no_save_is_lost(alice):
     first = save(alice, "echo one")
     address = f"/templates/{first['id']}"
@@ -92,7 +113,12 @@ def test_a_token_is_pointed_out_and_stays_behind_in_private_versions(alice, bob)
 
     assert try_edit(alice, clean, f"login {TOKEN}").status_code == 422
     assert act(alice, clean, "restore", version=1, based_on=2).status_code == 422
-    assert edit(alice, clean, f"login {TOKEN}", share_anyway=True)["version"] == 3
+    trusting = edit(alice, clean, f"login {TOKEN}", share_anyway=True)
+    assert bob.api.get(address, params={"version": 3}).status_code == 200
+
+    act(alice, edit(alice, trusting, "login"), "share", visibility="lab")
+    assert [bob.api.get(f"{address}?version={n}").status_code for n in (2, 3)] == [200, 404]
+    assert alice.api.get(address, params={"version": 3}).status_code == 200
 
 
 def test_searching_archiving_and_pinning(alice, bob, carol, sue, monkeypatch):

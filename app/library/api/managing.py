@@ -79,6 +79,12 @@ async def hand_on(caller: Caller, db: Db, sites: Sites, template_id: Id, body: H
     await db.write(authoring.hand_on, author, template_id, body.to)
 
 
+@router.post("/{template_id}/take-over", status_code=204)
+async def take_over(caller: Caller, db: Db, template_id: Id) -> None:
+    """As a supervisor or administrator, become the author in place of a deactivated one."""
+    await db.write(sharing.take_over, caller, template_id)
+
+
 @router.post("/{template_id}/archive", status_code=204)
 async def archive(caller: Caller, db: Db, template_id: Id, body: ArchiveIn | None = None) -> None:
     await db.write(sharing.archive, caller, template_id, (body or ArchiveIn()).archived)

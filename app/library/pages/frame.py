@@ -37,6 +37,7 @@ class TemplatePage:
             content=self.content,
             pins=await self.db.read(sharing.pins, self.viewer, self.template),
             opened=self.opened,
+            can_take_over=await self.db.read(sharing.can_take_over, self.viewer, self.template),
             **context,
         )
 

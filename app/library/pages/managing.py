@@ -64,6 +64,12 @@ async def hand_on(
     return redirect("/templates")
 
 
+@router.post("/take-over")
+async def take_over(page: Page) -> Response:
+    await page.db.write(sharing.take_over, page.viewer, page.template.id)
+    return redirect(f"{page.address}/settings")
+
+
 @router.post("/archive")
 async def archive(page: Page, archived: Ticked = False) -> Response:
     await page.db.write(sharing.archive, page.viewer, page.template.id, archived)
