@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
-from sqlmodel import Session, select
+import sqlalchemy
+from sqlmodel import Session, insert, select
 
 from app.clusters.models import Connection
 from app.usage.ledger.models import Strand
-from app.usage.models import Watch
+from app.usage.models import FormerConnection, Watch
 from app.usage.spans import ALWAYS, Span, stamp
 
 STALE_AFTER = 3600  # Twice the longest pause between two questions to a cluster.
@@ -33,7 +34,13 @@ def coverage(session: Session, now: int) -> dict[Source, Span]:
         for one in session.exec(select(Connection))
     }
     holders |= {watch.id: watch for watch in session.exec(select(Watch))}
-    return {
+    former: dict[Source, Span] = {
+        (one.person_id, one.cluster_id, one.login): Span(
+            stamp(one.history_from), stamp(one.checked_at)
+        )
+        for one in session.exec(select(FormerConnection))
+    }
+    return former | {
         source: Span(
             stamp(holder.history_from or heard),
             stamp(heard) if is_stale(holder, now) else ALWAYS.end,
@@ -46,3 +53,17 @@ def coverage(session: Session, now: int) -> dict[Source, Span]:
 def known_until(session: Session, now: int) -> dict[Source, int]:
     """Up to when each source's running jobs are taken to have run."""
     return {source: min(span.end, now) for source, span in coverage(session, now).items()}
+
+
+@sqlalchemy.event.listens_for(Connection, "before_delete")
+def _remember(_: object, database: sqlalchemy.Connection, leaving: Connection) -> None:
+    """Runs do not say when they were last seen running. Only their connection does."""
+    if leaving.checked_at and leaving.unix_user:
+        former = FormerConnection(
+            person_id=leaving.person_id,
+            cluster_id=leaving.cluster_id,
+            login=leaving.unix_user,
+            history_from=leaving.history_from or leaving.checked_at,
+            checked_at=leaving.checked_at,
+        )
+        database.execute(insert(FormerConnection).prefix_with("OR REPLACE"), former.model_dump())

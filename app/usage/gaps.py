@@ -10,10 +10,10 @@ from sqlmodel import Session, col, select
 from app.accounts import groups
 from app.clusters.models import Cluster, Connection
 from app.usage.freshness import is_stale, last_heard
-from app.usage.models import Watch
+from app.usage.models import FormerConnection, Watch
 from app.usage.periods import Period, in_words
 from app.usage.scopes import Scope
-from app.usage.spans import stamp
+from app.usage.spans import covers, stamp
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Gaps:
 
 
 def gaps_in(session: Session, scope: Scope, period: Period) -> Gaps:
-    found, beginnings = [], []
+    found, beginnings = list(_disconnections(session, scope, period)), []
     for who, cluster, holder in _sources(session, scope):
         if not holder:
             found.append(Gap(who, "not connected to any cluster"))
@@ -49,11 +49,26 @@ def gaps_in(session: Session, scope: Scope, period: Period) -> Gaps:
     return Gaps(found, any(start > period.before.span.start for start in beginnings))
 
 
+def _names(session: Session, scope: Scope) -> dict[int, str]:
+    members = [one for group in scope.groups for one in groups.members_of(session, group.id)]
+    return {person.id: person.name for person in members or [scope.viewer]}
+
+
+def _disconnections(session: Session, scope: Scope, period: Period) -> Iterator[Gap]:
+    """Only those within the period, or a cluster that someone has left would be named for ever."""
+    names = _names(session, scope)
+    seats = select(Connection.person_id, Connection.cluster_id)
+    connected = set(session.exec(seats.where(col(Connection.home).is_not(None))))
+    for one, cluster in session.exec(select(FormerConnection, Cluster.name).join(Cluster)):
+        is_gone = one.person_id in names and (one.person_id, one.cluster_id) not in connected
+        if is_gone and covers([period.span], stamp(one.checked_at)):
+            yield Gap(names[one.person_id], f"disconnected from {cluster}", one.checked_at)
+
+
 def _sources(
     session: Session, scope: Scope
 ) -> Iterator[tuple[str, str, Connection | Watch | None]]:
-    members = [one for group in scope.groups for one in groups.members_of(session, group.id)]
-    names = {person.id: person.name for person in members or [scope.viewer]}
+    names = _names(session, scope)
     connected = select(Connection, Cluster.name).join(Cluster).order_by(Cluster.name)
     connections = session.exec(connected.where(col(Connection.home).is_not(None))).all()
     for person_id, name in names.items():

@@ -16,6 +16,16 @@ class LeftOut(SQLModel, table=True):
     account: str = Field(primary_key=True)
 
 
+class FormerConnection(SQLModel, table=True):
+    """How far a member's records reached when they disconnected."""
+
+    person_id: int = Field(foreign_key="person.id", primary_key=True)
+    cluster_id: int = Field(foreign_key="cluster.id", primary_key=True, ondelete="CASCADE")
+    login: str = Field(primary_key=True)
+    history_from: datetime
+    checked_at: datetime
+
+
 class Watch(Row, table=True):
     """A group's cluster account, which one of its supervisors reads with their own login."""
 

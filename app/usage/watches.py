@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -12,13 +13,15 @@ from app.accounts import groups
 from app.accounts.models import Person
 from app.clusters.connections import seat_at
 from app.clusters.models import Cluster
+from app.db import now
 from app.errors import Invalid, NotFound
 from app.jobs.models import NO_TASK
-from app.schedulers.reports import Report
+from app.schedulers.reports import Report, State
 from app.usage.models import SeenJob, SeenRun, Watch
 
 # Ids wrap, but not this quickly. An array's tasks and a requeued job's attempts lie closer.
 SAME_JOB_WITHIN = timedelta(days=60)
+RUNAWAY_AFTER = timedelta(days=1)  # Past its time limit. Sites allow some overrun.
 
 _MEASURED = ("cpu_seconds", "peak_memory")
 _COPIED = [name for name in SeenRun.model_fields if name not in ("job_id", "task", *_MEASURED)]
@@ -81,8 +84,17 @@ def store(session: Session, watch_id: int, reports: Sequence[Report]) -> None:
 
     started = [(one, job_of(one, one.user)) for one in reports if one.started_at and one.user]
     session.flush()
-    if runs := [_run(report, job) for report, job in started]:
+    if runs := [_run(_credible(report), job) for report, job in started]:
         session.connection().execute(insert(SeenRun).prefix_with("OR REPLACE"), runs)
+
+
+def _credible(report: Report) -> Report:
+    """Accounting can call a job running for ever, and a watch has no queue to tell it otherwise."""
+    if report.state is State.RUNNING and report.started_at and report.time_limit:
+        deadline = report.started_at + timedelta(seconds=report.time_limit)
+        if now() - deadline > RUNAWAY_AFTER:
+            return replace(report, state=State.UNKNOWN, ended_at=deadline)
+    return report
 
 
 def _run(report: Report, job: SeenJob) -> dict[str, object]:

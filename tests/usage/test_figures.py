@@ -14,6 +14,7 @@ from app.jobs.models import Run
 from app.schedulers.reports import State
 from app.usage.calendar import Calendar
 from app.usage.digest import post_all
+from app.usage.ledger.entries import entries_of
 from app.usage.periods import Period
 from app.usage.spans import stamp
 from tests.support.usage import HOUR, MODELS, by_key, run, usage
@@ -113,6 +114,34 @@ def test_a_running_job_counts_until_its_cluster_falls_silent(history, alice, bob
         ("alice", "hpc last answered"),
         ("bob", "not connected to any cluster"),
     ]
+
+
+def test_a_lost_job_counts_no_further_than_its_time_limit():
+    lost = run(march(2), None, state=State.UNKNOWN, time_limit=4 * 3600)
+
+    for noticed, end in ((march(20), march(2, 4)), (march(2, 1), march(2, 1))):
+        ((_, entry),) = entries_of([lost], noticed)
+        assert entry["until"] == stamp(end)
+
+
+def test_a_shortlist_changes_no_list_of_jobs(history, alice, bob, prof, monkeypatch):
+    history.connect(alice, checked_at=now() - 2 * HOUR)
+    history.fill([alice, bob], count=60, days=20)
+    history.add(alice, run(now() - 400 * HOUR, None, gpus=8))
+    history.add(bob, *(run(now() - 90 * HOUR, 5, task=task) for task in range(80)))
+    queries = [
+        f"measure={measure}&limit=3&{narrowing}"
+        for measure in ("jobs", "gpu", "spare-ram")
+        for narrowing in ("", "member=bob&offset=2", f"to={(now() - 300 * HOUR).date()}")
+    ]
+
+    def lists():
+        return [prof.api.get(f"/usage/jobs?{query}").json()["items"] for query in queries]
+
+    in_full = lists()
+    monkeypatch.setattr("app.usage.ledger.itemising.SHORTLIST", 12)
+    assert all(in_full)
+    assert lists() == in_full
 
 
 def test_waste_is_ranked_and_what_was_not_measured_is_never_zero(history, alice, bob, prof):

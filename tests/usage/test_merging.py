@@ -27,8 +27,9 @@ def see(portal, history, prof):
         session.add(watch)
 
     def see(user, scheduler_id, start, hours, state=State.COMPLETED):
-        times = {"submitted_at": start, "started_at": start, "ended_at": start + hours * HOUR}
-        held = {"account": "es_lab", "gpus": 1, "cpus": 4}
+        end = start + hours * HOUR if hours else None
+        times = {"submitted_at": start, "started_at": start, "ended_at": end}
+        held = {"account": "es_lab", "gpus": 1, "cpus": 4, "time_limit": 24 * 3600}
         report = Report(
             scheduler_id=scheduler_id, user=user, state=state, scheduler_state="", **times, **held
         )
@@ -70,3 +71,25 @@ def test_a_login_that_has_passed_to_another_member_counts_once(history, alice, b
         history.add(member, run(START, 5), unix_user="shared")
 
     assert by_key(prof) == {"bob": 5}
+
+
+def test_a_job_that_accounting_calls_running_for_ever_stops_at_its_limit(see, prof):
+    see("zoe", "1", START, None, State.RUNNING)
+    see("yan", "2", now() - 25 * HOUR, None, State.RUNNING)
+
+    assert by_key(prof) == {"zoe on hpc": 24, "yan on hpc": pytest.approx(25, abs=0.1)}
+    assert [held["member"] for held in prof.api.get("/usage/now").json()["items"]] == ["yan on hpc"]
+
+
+def test_disconnecting_keeps_a_members_records_up_to_the_last_answer(history, see, alice, prof):
+    history.connect(alice, checked_at=START + 10 * HOUR)
+    job = history.add(alice, run(START, None))
+    see("alice", "1", START, 12)
+    assert by_key(alice) == {"alice": 10}
+
+    assert alice.api.post("/clusters/hpc/disconnect").status_code == 200
+    alice.api.patch(f"/jobs/{job.id}", json={"project": "walking"})
+
+    assert by_key(alice) == {"alice": 10}
+    assert by_key(prof, by="project") == {"walking": 10, None: 2}
+    assert usage(prof)["gaps"][0]["problem"] == "disconnected from hpc"

@@ -7,7 +7,7 @@ from app.jobs.efficiency import SHORTEST_TELLING, Efficiency, is_telling
 from app.jobs.models import Run
 from app.schedulers.reports import FAILED_STATES, State
 from app.usage.ledger.models import AMOUNTS
-from app.usage.spans import stamp
+from app.usage.spans import ALWAYS, stamp
 
 WASTEFUL_BELOW = 0.5  # The share of its GPUs' time, or of its memory, that a run has used.
 
@@ -20,14 +20,32 @@ def entries_of(
     """For those of a job's runs that started. `lost_at` is when the scheduler lost track of it."""
     started = [(stamp(run.started_at), run) for run in runs if run.started_at]
     started.sort(key=lambda pair: pair[0])
+    entries = []
     for position, (start, run) in enumerate(started):
         is_open = run.state in (State.RUNNING, State.SUSPENDED) and not run.ended_at
-        last_heard = run.ended_at or lost_at or run.measured_at
-        job_start, until = started[0][0], max(start, stamp(last_heard)) if last_heard else start
+        job_start, until = started[0][0], max(start, _end_of(run, start, lost_at))
         entry = _NOTHING | _amounts(run)
         entry.update(jobs=position == 0, waited=max(start - stamp(run.submitted_at), 0))
         entry.update(job_start=job_start, start=start, until=until, reach=until - job_start)
-        yield run, entry | {"is_open": is_open and not run.superseded}
+        entries.append(entry | {"is_open": is_open and not run.superseded})
+    for (_, run), entry in zip(started, entries, strict=True):
+        yield run, entry | _held_in_all(entries if entry["jobs"] else ())
+
+
+def _end_of(run: Run, start: int, lost_at: datetime | None) -> int:
+    if run.ended_at:
+        return stamp(run.ended_at)
+    # The loss may be noticed weeks after the scheduler would have stopped it.
+    if lost_at and not run.superseded:
+        return min(stamp(lost_at), start + run.time_limit if run.time_limit else ALWAYS.end)
+    return stamp(run.measured_at) if run.measured_at else start
+
+
+def _held_in_all(entries: Sequence[dict[str, int]]) -> dict[str, int]:
+    return {
+        f"job_{name}": sum(entry[name] * (entry["until"] - entry["start"]) for entry in entries)
+        for name in ("gpu", "cpu", "ram")
+    }
 
 
 def _amounts(run: Run) -> dict[str, int]:

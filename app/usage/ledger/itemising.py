@@ -1,6 +1,7 @@
 """The jobs behind a figure."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from sqlmodel import Session
 
@@ -9,6 +10,19 @@ from app.usage.ledger.shares import among, found_between, overlaps, run_sql, sha
 from app.usage.ledger.summing import Cell, Windows
 from app.usage.spans import Span, clipped
 
+SHORTLIST = 5000
+
+# For each amount, a column of a job's first entry that its part of no period can exceed.
+_CEILINGS: dict[str | None, str] = {
+    None: "job_start",
+    "gpu": "job_gpu",
+    "idle_gpu": "job_gpu",
+    "failed_gpu": "job_gpu",
+    "cpu": "job_cpu",
+    "failed_cpu": "job_cpu",
+    "ram": "job_ram",
+    "spare_ram": "job_ram",
+}
 _EDGES = "shown.start", "shown.until"
 # The limit keeps SQLite from reading the JSON again for every entry.
 _SHOWN = """
@@ -16,6 +30,12 @@ _SHOWN = """
         SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
         FROM json_each(:shown) LIMIT -1 OFFSET 0
     )
+"""
+# A plain join would go through all of `shown` for each entry, whereas IN makes itself an index.
+_OF_JOBS = f"""
+    entry CROSS JOIN (SELECT DISTINCT start, until FROM shown) AS shown
+    WHERE job_id {among("jobs")} AND {overlaps(*_EDGES)}
+        AND (+strand_id, +shown.start, +shown.until) IN (SELECT * FROM shown)
 """
 
 
@@ -43,21 +63,51 @@ def items(
         for strand_id in strand_ids
     ]
     still_running = "AND max(is_open AND entry.until >= :recently)"
-    ranking = f"""
-        {_SHOWN} SELECT job_id, seen, {share(amount, *_EDGES) if amount else "job_start"} AS size
-        FROM shown CROSS JOIN entry USING (strand_id)
-        WHERE {found_between(*_EDGES)} AND entry.{amount or "runs"} > 0
-        GROUP BY job_id, seen HAVING size > 0 {still_running if running_at else ""}
-        ORDER BY size DESC, job_id DESC LIMIT :limit OFFSET :offset
-    """
     recently = running_at and running_at - STALE_AFTER
-    ranked = run_sql(session, ranking, shown=shown, recently=recently, limit=limit, offset=offset)
+    values = {"shown": shown, "recently": recently, "limit": limit, "offset": offset}
+
+    def rank(jobs: list[int] | None) -> Sequence[Any]:
+        entries = f"shown CROSS JOIN entry USING (strand_id) WHERE {found_between(*_EDGES)}"
+        size = share(amount, *_EDGES) if amount else "job_start"
+        ranking = f"""
+            {_SHOWN} SELECT job_id, seen, {size} AS size
+            FROM {entries if jobs is None else _OF_JOBS} AND entry.{amount or "runs"} > 0
+            GROUP BY job_id, seen HAVING size > 0 {still_running if running_at else ""}
+            ORDER BY size DESC, job_id DESC LIMIT :limit OFFSET :offset
+        """
+        return run_sql(session, ranking, jobs=jobs, **values)
+
+    if running_at:
+        ranked = rank(_open_jobs(session))
+    else:
+        jobs, others_at_most = _shortlist(session, amount, span)
+        ranked = rank(jobs) if jobs else []
+        if len(ranked) < limit or ranked[-1][2] <= others_at_most:
+            ranked = rank(None)
     # Summing every amount only for these keeps a year's list several times quicker.
     summing = f"""
         {_SHOWN} SELECT job_id, seen, job_start, strand_id, {shares(*_EDGES)}
-        FROM entry CROSS JOIN shown USING (strand_id)
-        WHERE job_id {among("jobs")} AND {overlaps(*_EDGES)} GROUP BY job_id, seen
+        FROM {_OF_JOBS} GROUP BY job_id, seen
     """
     rows = run_sql(session, summing, shown=shown, jobs=[row[0] for row in ranked])
     summed = {row[:2]: Item(row[0], bool(row[1]), row[2], row[3:]) for row in rows}
     return [summed[row[:2]] for row in ranked if row[:2] in summed]
+
+
+def _shortlist(session: Session, amount: str | None, span: Span) -> tuple[list[int], int]:
+    """The jobs likeliest to lead a long list, and a size that no other exceeds."""
+    if not (ceiling := _CEILINGS.get(amount)):
+        return [], 0
+    begun = "" if amount else "WHERE jobs AND job_start < :until"
+    largest = f"SELECT job_id, {ceiling} FROM entry {begun} ORDER BY {ceiling} DESC LIMIT :most"
+    rows = run_sql(session, largest, until=span.end, most=SHORTLIST)
+    if len(rows) < SHORTLIST:
+        return [], 0
+    # Running jobs have grown since their ceilings were written.
+    return [row[0] for row in rows] + _open_jobs(session), rows[-1][1]
+
+
+def _open_jobs(session: Session) -> list[int]:
+    return [
+        row[0] for row in run_sql(session, "SELECT DISTINCT +job_id FROM entry WHERE is_open = 1")
+    ]

@@ -76,11 +76,16 @@ class Entry(Amounts, Row, table=True):
     strand_id: int
     job_id: int
     seen: bool  # The job is a `SeenJob`.
-    job_start: int
+    job_start: int = Field(index=True)
     start: int
     until: int
     is_open: bool = Field(index=True)  # Still running, so `until` moves on.
     reach: int = Field(index=True)  # From `job_start` to `until`. The largest bounds a search.
+
+    # On a job's first entry, what all of its runs held, by which lists find the largest jobs.
+    job_gpu: int = Field(index=True)
+    job_cpu: int = Field(index=True)
+    job_ram: int = Field(index=True)
 
 
 class Tile(SQLModel, table=True):
