@@ -58,11 +58,18 @@ def upgrade() -> None:
         sa.Column("until", sa.Integer(), nullable=False),
         sa.Column("is_open", sa.Boolean(), nullable=False),
         sa.Column("reach", sa.Integer(), nullable=False),
+        sa.Column("job_gpu", sa.Integer(), nullable=False),
+        sa.Column("job_cpu", sa.Integer(), nullable=False),
+        sa.Column("job_ram", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_entry")),
     )
     with op.batch_alter_table("entry", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_entry_is_open"), ["is_open"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entry_job_cpu"), ["job_cpu"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entry_job_gpu"), ["job_gpu"], unique=False)
         batch_op.create_index(batch_op.f("ix_entry_job_id_seen"), ["job_id", "seen"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entry_job_ram"), ["job_ram"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entry_job_start"), ["job_start"], unique=False)
         batch_op.create_index(batch_op.f("ix_entry_reach"), ["reach"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_entry_strand_id_until_job_start"),
@@ -259,6 +266,26 @@ def upgrade() -> None:
             ["person_id"], ["person.id"], name=op.f("fk_destination_person_id")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_destination")),
+    )
+    op.create_table(
+        "formerconnection",
+        sa.Column("person_id", sa.Integer(), nullable=False),
+        sa.Column("cluster_id", sa.Integer(), nullable=False),
+        sa.Column("login", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("history_from", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("checked_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["cluster_id"],
+            ["cluster.id"],
+            name=op.f("fk_formerconnection_cluster_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["person_id"], ["person.id"], name=op.f("fk_formerconnection_person_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "person_id", "cluster_id", "login", name=op.f("pk_formerconnection")
+        ),
     )
     op.create_table(
         "invitation",
