@@ -1,5 +1,6 @@
 """The fields that make the composer a template's editor: its name, parameters and so on."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from app.composer.form import Values
 from app.library import files
 from app.library.authoring import Author
 from app.library.content import MOST_PARAMETERS, Content
+from app.library.parameters import Parameter
 from app.spec.findings import Blocked, Finding, error, info, validated, warning
 from app.spec.resources import Resources
 from app.spec.site import PATH_VARIABLES
@@ -36,7 +38,12 @@ def fill(content: Content) -> Values:
         overrides = content.overrides or Resources()
         values = starting.unchanged(content.shell, content.folder, content.arguments, overrides)
     values |= {"template.name": content.name, "template.description": content.description}
-    for row, parameter in enumerate(content.parameters):
+    return values | fill_parameters(content.parameters)
+
+
+def fill_parameters(parameters: Sequence[Parameter]) -> Values:
+    values: Values = {}
+    for row, parameter in enumerate(parameters):
         cells = parameter.model_dump() | {"choices": lists.write_values(parameter.choices)}
         values |= {f"parameters.{row}.{name}": text for name, text in cells.items()}
     return values
@@ -44,7 +51,7 @@ def fill(content: Content) -> Values:
 
 def read(values: Values) -> Content:
     data, rows = _job(values), filled_rows(values)
-    data["parameters"] = [_parameter(values, row) for row in rows]
+    data["parameters"] = [read_parameter(values, row) for row in rows]
     if spec := data.get("spec"):
         # A variable that has become a parameter lives on as its default.
         env = dict(spec.env)
@@ -58,7 +65,13 @@ def read(values: Values) -> Content:
         about = {"name": name, "description": values.get("template.description", "")}
         return validated(Content, about | data)
     except Blocked as blocked:
-        raise Blocked([_beside_its_field(found, rows) for found in blocked.findings]) from None
+        raise Blocked([beside_its_field(found, rows) for found in blocked.findings]) from None
+
+
+def version_number(text: str | None) -> int:
+    with contextlib.suppress(ValueError):
+        return int((text or "")[:9])
+    return 0
 
 
 def filled_rows(values: Values) -> list[int]:
@@ -134,7 +147,7 @@ def _job(values: Values) -> dict[str, Any]:
     }
 
 
-def _parameter(values: Values, row: int) -> dict[str, Any]:
+def read_parameter(values: Values, row: int) -> dict[str, Any]:
     cells: dict[str, Any] = {
         cell: values.get(f"parameters.{row}.{cell}", "") for cell in ("name", "default", "help")
     }
@@ -149,7 +162,7 @@ def _parameter(values: Values, row: int) -> dict[str, Any]:
     return cells
 
 
-def _beside_its_field(finding: Finding, rows: list[int]) -> Finding:
+def beside_its_field(finding: Finding, rows: list[int]) -> Finding:
     match (finding.field or "").split("."):
         case ["name" | "description" as name]:
             return form.moved(finding, f"template.{name}")

@@ -1,7 +1,7 @@
-"""Making and changing the templates of jobs. Pages and the API both come here."""
+"""Making and changing templates. Pages and the API both come here."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from sqlmodel import Session, col, select
 
@@ -11,12 +11,14 @@ from app.clusters.profiles import Profiles
 from app.library import access, leaks, portability, reviews, sharing, versions
 from app.library.access import Opened
 from app.library.content import Content
+from app.library.documents import Document
 from app.library.models import Template, Visibility
 from app.library.sharing import Audience
 from app.spec.findings import Blocked, Finding, errors_in
 from app.spec.site import Target
 
 Outcome = Literal["created", "updated", "unchanged"]
+D = TypeVar("D", bound=Document)
 
 
 @dataclass(frozen=True)
@@ -36,20 +38,23 @@ class Author:
         homes = [profiles.target(seat.cluster, seat.connection) for seat in seats]
         return cls(person, homes, **wishes)
 
-    def portable(self, content: Content) -> Content:
+    def portable(self, content: D) -> D:
+        return content.with_jobs(self._portable_job)
+
+    def _portable_job(self, content: Content) -> Content:
         content = portability.without_owner(content)
         return content if self.keep_paths else portability.with_general_paths(content, self.homes)
 
-    def concerns(self, content: Content) -> list[Finding]:
+    def concerns(self, content: Document) -> list[Finding]:
         return leaks.in_document(content, self.homes)
 
-    def check_for_sharing(self, content: Content) -> None:
+    def check_for_sharing(self, content: Document) -> None:
         if not self.share_anyway and errors_in(findings := self.concerns(content)):
             raise Blocked(findings)
 
 
 def create(
-    session: Session, author: Author, content: Content, audience: Audience, note: str = ""
+    session: Session, author: Author, content: Document, audience: Audience, note: str = ""
 ) -> Opened:
     template = Template(author_id=author.person.id)
     _write(session, author, template, content, 0, note)
@@ -57,7 +62,7 @@ def create(
 
 
 def save(
-    session: Session, author: Author, template_id: int, content: Content, based_on: int, note: str
+    session: Session, author: Author, template_id: int, content: Document, based_on: int, note: str
 ) -> Opened:
     template = access.own_template(session, author.person, template_id)
     _write(session, author, template, content, based_on, note)
@@ -69,14 +74,14 @@ def restore(
 ) -> Opened:
     """Save an earlier version again, as the latest."""
     template = access.own_template(session, author.person, template_id)
-    content = Content.of(access.opened(session, author.person, template_id, number).version)
+    content = Document.of(access.opened(session, author.person, template_id, number).version)
     _add(session, author, template, content, based_on, f"Restored version {number}")
     return access.opened(session, author.person, template_id)
 
 
 def copy(session: Session, person: Person, template_id: int, number: int | None) -> Opened:
     original = access.opened(session, person, template_id, number)
-    content = Content.of(original.version)
+    content = Document.of(original.version)
     by = original.author.name if original.author else "Batchdeck"
     note = f"Copied from version {original.version.number} of {content.name}, by {by}"
     renamed = content.model_copy(update={"name": f"{content.name[:93]} (copy)"})
@@ -86,11 +91,11 @@ def copy(session: Session, person: Person, template_id: int, number: int | None)
 
 
 def bring_in(
-    session: Session, author: Author, content: Content, source: str
+    session: Session, author: Author, content: Document, source: str
 ) -> tuple[Template, Outcome]:
     """A private template, or a new version of the member's own that has the same name."""
     namesakes = select(Template).filter_by(
-        author_id=author.person.id, name=content.name, archived=False
+        author_id=author.person.id, name=content.name, kind=content.kind, archived=False
     )
     template = session.exec(namesakes.order_by(col(Template.updated_at).desc())).first()
     template = template or Template(author_id=author.person.id)
@@ -107,13 +112,13 @@ def bring_in(
 def share(session: Session, author: Author, template_id: int, audience: Audience) -> Opened:
     opened = access.own_opened(session, author.person, template_id)
     if audience.visibility is not Visibility.PRIVATE:
-        author.check_for_sharing(Content.of(opened.version))
+        author.check_for_sharing(Document.of(opened.version))
     before = opened.template.visibility, opened.template.group_id
     sharing.show_to(session, author.person, opened.template, audience)
     if before != (opened.template.visibility, opened.template.group_id):
         # A token that its earlier readers were trusted with is not for the new ones.
         for version, _ in versions.history(session, author.person, template_id)[1:]:
-            if version.shared and errors_in(author.concerns(Content.of(version))):
+            if version.shared and errors_in(author.concerns(Document.of(version))):
                 version.shared = False
     return access.opened(session, author.person, template_id)
 
@@ -121,12 +126,17 @@ def share(session: Session, author: Author, template_id: int, audience: Audience
 def hand_on(session: Session, author: Author, template_id: int, to: str) -> None:
     opened = access.own_opened(session, author.person, template_id)
     if not opened.version.shared:
-        author.check_for_sharing(Content.of(opened.version))
+        author.check_for_sharing(Document.of(opened.version))
     sharing.hand_on(session, author.person, opened.template, to)
 
 
 def _write(
-    session: Session, author: Author, template: Template, content: Content, based_on: int, note: str
+    session: Session,
+    author: Author,
+    template: Template,
+    content: Document,
+    based_on: int,
+    note: str,
 ) -> None:
     """Add a version that the author has written, and so need not be shown before running it."""
     content = author.portable(content)
@@ -135,7 +145,12 @@ def _write(
 
 
 def _add(
-    session: Session, author: Author, template: Template, content: Content, based_on: int, note: str
+    session: Session,
+    author: Author,
+    template: Template,
+    content: Document,
+    based_on: int,
+    note: str,
 ) -> None:
     if template.visibility is not Visibility.PRIVATE:
         author.check_for_sharing(content)

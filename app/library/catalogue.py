@@ -27,7 +27,12 @@ class Entry:
 
 
 def find(
-    session: Session, person: Person, view: View = "all", words: str = "", offset: int = 0
+    session: Session,
+    person: Person,
+    view: View = "all",
+    words: str = "",
+    offset: int = 0,
+    kind: str = "",
 ) -> tuple[list[Entry], int | None]:
     """Pinned ones first and starters last, and where the next page begins."""
     pins = select(Pin.template_id).where(col(Pin.group_id).in_(groups.ids_of(session, person)))
@@ -39,6 +44,8 @@ def find(
         .where(access.visible_to(session, person), _in_view(view, person))
         .where(Template.archived == (view == "archived"))
     )
+    if kind:
+        query = query.where(Template.kind == kind)
     for term in words.casefold().split()[:MOST_TERMS]:
         query = query.where((func.instr(Template.words, term) > 0) | (col(Person.name) == term))
     is_starter = col(Template.author_id).is_(None)

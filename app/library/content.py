@@ -1,15 +1,15 @@
 """What a job's template holds: a spec or a verbatim script, and its parameters."""
 
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from app.errors import Invalid
 from app.jobs import drafts
 from app.library.documents import Document
-from app.library.models import Version
+from app.library.models import JOB
 from app.library.parameters import Parameter
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
@@ -27,6 +27,8 @@ def _mended(script: str) -> str:
 
 
 class Content(Document):
+    kind: ClassVar[str] = JOB
+
     spec: JobSpec | None = None
     script: Annotated[str, AfterValidator(_mended)] | None = None
 
@@ -60,9 +62,8 @@ class Content(Document):
             raise ValueError("`folder`, `arguments` and `overrides` are for scripts.")
         return self
 
-    @classmethod
-    def of(cls, version: Version) -> "Content":
-        return Content.model_validate(version.content)
+    def with_jobs(self, change: Callable[["Content"], "Content"]) -> "Content":
+        return change(self)
 
     @property
     def shell(self) -> str:

@@ -8,8 +8,8 @@ from fastapi import Response
 from tomlkit.items import String, StringType, Trivia
 
 from app.errors import Invalid
-from app.library.content import Content
-from app.library.models import Version
+from app.library.documents import KINDS, Document
+from app.library.models import JOB, Version
 from app.spec.findings import Blocked, validated
 from app.spec.values import LONGEST_SCRIPT
 from app.web import diffs
@@ -21,15 +21,19 @@ _HEADING = "# A Batchdeck template.\n"
 _UNFIT_FOR_LITERAL = re.compile(r"'''|[\x00-\x08\x0b-\x1f\x7f]")
 
 
-def write(content: Content) -> str:
-    return _HEADING + tomlkit.dumps({key: _readable(v) for key, v in content.stored().items()})
+def write(content: Document) -> str:
+    held = ({} if content.kind == JOB else {"kind": content.kind}) | content.stored()
+    return _HEADING + tomlkit.dumps({key: _readable(value) for key, value in held.items()})
 
 
-def read(data: bytes) -> Content:
+def read(data: bytes) -> Document:
     if len(data) > LARGEST:
         raise Invalid("That file is over 2 MB, which no template is.", field="file")
     try:
-        return validated(Content, tomllib.loads(data.decode("utf-8-sig")))
+        held = tomllib.loads(data.decode("utf-8-sig"))
+        if not (kind := KINDS.get(str(held.pop("kind", JOB)))):
+            raise Invalid(f"kind: This must be {' or '.join(KINDS)}.", field="file")
+        return validated(kind, held)
     except UnicodeDecodeError:
         raise Invalid("That is not UTF-8 text. Save the file as UTF-8.", field="file") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -39,15 +43,15 @@ def read(data: bytes) -> Content:
         raise Invalid(" ".join(problems), field="file") from None
 
 
-def download(content: Content) -> Response:
+def download(content: Document) -> Response:
     name = re.sub(r"[^a-z0-9]+", "-", content.name.lower()).strip("-") or "template"
-    headers = {"Content-Disposition": f'attachment; filename="{name}{ENDING}"'}
+    headers = {"Document-Disposition": f'attachment; filename="{name}{ENDING}"'}
     return Response(write(content), headers=headers, media_type="application/toml")
 
 
-def difference(before: Content | Version | None, after: Content) -> list[diffs.Line]:
+def difference(before: Document | Version | None, after: Document) -> list[diffs.Line]:
     """The file holds everything, so its diff hides nothing."""
-    before = Content.of(before) if isinstance(before, Version) else before
+    before = Document.of(before) if isinstance(before, Version) else before
     return diffs.diff(write(before) if before else "", write(after))
 
 
@@ -55,6 +59,8 @@ def _readable(value: object) -> object:
     """Shell goes between literal quotes where it can, so that it reads as it was typed."""
     if isinstance(value, dict):
         return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_readable, value))
     if not isinstance(value, str):
         return value
     if "\n" in value and not _UNFIT_FOR_LITERAL.search(value):

@@ -8,6 +8,8 @@ from sqlmodel import Field
 from app.db import Row, now
 from app.schedulers.reports import State
 
+JOB = "job"
+
 
 class Visibility(StrEnum):
     PRIVATE = "private"
@@ -29,6 +31,7 @@ class Template(Row, table=True):
 
     # From the latest version, for lists and searches.
     latest: int = 0
+    kind: str = JOB
     name: str = ""
     summary: str = ""
     words: str = ""
@@ -45,6 +48,7 @@ class Version(Row, table=True):
     saved_by: int | None = Field(default=None, foreign_key="person.id")
     saved_at: datetime = Field(default_factory=now)
     note: str = ""
+    kind: str = JOB  # Of its `Document`.
     content: dict[str, Any] = Field(sa_type=JSON)
     # One that was only ever private stays so: it may hold what was taken out before sharing.
     shared: bool = False

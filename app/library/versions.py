@@ -30,6 +30,8 @@ def add(
     """A new version, unless the latest holds just the same."""
     if len(note := " ".join(note.split())) > LONGEST_NOTE:
         raise Invalid(f"Keep the note to {LONGEST_NOTE} characters.", field="note")
+    if template.latest and template.kind != document.kind:
+        raise Conflict(f"{template.name} is a {template.kind}, and not a {document.kind}.")
     session.add(template)
     session.flush()
     if template.latest and (last := latest(session, template)).content == document.stored():
@@ -45,11 +47,13 @@ def add(
         number=template.latest + 1,
         saved_by=person.id if person else None,
         note=note,
+        kind=document.kind,
         content=document.stored(),
         shared=template.visibility is not Visibility.PRIVATE,
     )
     session.add(version)
     template.latest, template.updated_at = version.number, version.saved_at
+    template.kind = document.kind
     template.name, template.summary = document.name, prose.summary(document.description)
     template.words = "\n".join(text for _, text in document.texts())[:MOST_SEARCHED].casefold()
     return version

@@ -9,7 +9,7 @@ from sqlmodel import Session
 from app.library import track_record
 from app.library.access import Opened
 from app.library.authoring import Author
-from app.library.content import Content
+from app.library.documents import Document
 from app.library.models import Template, Visibility
 from app.library.parameters import Parameter
 from app.library.track_record import TrackRecord
@@ -18,6 +18,7 @@ from app.spec.findings import Finding
 
 class TemplateOut(BaseModel):
     id: int
+    kind: str
     name: str
     summary: str
     author: str | None  # A starter has none.
@@ -45,6 +46,8 @@ class TemplateDetail(TemplateOut):
     folder: str | None = None
     arguments: list[str] = []
     overrides: dict[str, Any] | None = None
+    steps: list[dict[str, Any]] = []  # Of a pipeline.
+    repeat: dict[str, Any] | None = None
     parameters: list[Parameter] = []
     track_record: TrackRecord
     findings: list[Finding]  # For its author: what looks like a token or a personal path.
@@ -59,5 +62,5 @@ def detail(session: Session, reader: Author, opened: Opened) -> TemplateDetail:
         group=opened.group and opened.group.name,
         version=opened.version.number,
         track_record=track_record.of(session, opened.template.id),
-        findings=reader.concerns(Content.of(opened.version)) if is_theirs else [],
+        findings=reader.concerns(Document.of(opened.version)) if is_theirs else [],
     )

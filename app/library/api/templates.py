@@ -14,6 +14,7 @@ from app.library import access, authoring, catalogue, files, versions
 from app.library.api.shapes import Listed, TemplateDetail, detail
 from app.library.authoring import Author
 from app.library.content import Content
+from app.library.documents import Document
 from app.library.models import Visibility
 from app.library.sharing import Audience
 from app.spec.values import Line, Text, Value
@@ -117,7 +118,7 @@ async def export_template(
     caller: Caller, db: Db, template_id: Id, version: AtVersion = None
 ) -> Response:
     opened = await db.read(access.opened, caller, template_id, version)
-    return files.download(Content.of(opened.version))
+    return files.download(Document.of(opened.version))
 
 
 @router.get("/{template_id}/versions")

@@ -41,7 +41,7 @@ async def listing(
 async def _history(page: TemplatePage, error: BatchdeckError | None = None) -> Response:
     history = await page.db.read(versions.history, page.viewer, page.template.id)
     before = next((v for v, _ in history if v.number < page.opened.version.number), None)
-    changes = files.difference(before, page.content)
+    changes = files.difference(before, page.document)
     return await page.show("history", error, history=history, before=before, changes=changes)
 
 
@@ -68,4 +68,4 @@ async def restore(
 
 @router.get("/{template_id}/export")
 async def export(page: Page) -> Response:
-    return files.download(page.content)
+    return files.download(page.document)

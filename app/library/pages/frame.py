@@ -1,5 +1,6 @@
 """What the pages of one template share."""
 
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
@@ -9,6 +10,7 @@ from app.errors import BatchdeckError
 from app.library import access, sharing
 from app.library.access import Opened
 from app.library.content import Content
+from app.library.documents import Document
 from app.web.forms import AnyId, Id
 from app.web.rendering import render
 from app.web.services import Db
@@ -24,8 +26,12 @@ class TemplatePage:
     ) -> None:
         self.request, self.viewer, self.db = request, viewer, db
         self.opened, self.template = opened, opened.template
-        self.content = Content.of(opened.version)
+        self.document = Document.of(opened.version)
         self.address = f"/templates/{self.template.id}"
+
+    @cached_property
+    def content(self) -> Content:
+        return Content.of(self.opened.version)
 
     async def show(self, tab: str, error: BatchdeckError | None, **context: object) -> Response:
         return render(
@@ -34,7 +40,7 @@ class TemplatePage:
             error=error,
             tab=tab,
             here=self.address,
-            content=self.content,
+            content=self.document,
             pins=await self.db.read(sharing.pins, self.viewer, self.template),
             opened=self.opened,
             can_take_over=await self.db.read(sharing.can_take_over, self.viewer, self.template),

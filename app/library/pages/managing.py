@@ -28,7 +28,7 @@ async def _settings(
         "settings",
         error,
         typed=typed,
-        concerns=author.concerns(page.content),
+        concerns=author.concerns(page.document),
         audiences=await page.db.read(sharing.audiences, page.viewer),
         colleagues=[one.name for one in everyone if one.active and one.id != page.viewer.id],
     )

@@ -16,6 +16,7 @@ from app.errors import BatchdeckError
 from app.jobs import records, reruns
 from app.jobs.desk import JobDesk
 from app.library import prose, running, track_record
+from app.library.models import JOB
 from app.library.pages.frame import Page
 from app.spec import gpus
 from app.spec.arrays import parse_tasks
@@ -79,6 +80,8 @@ Running = Annotated[RunPage, Depends()]
 @router.get("")
 async def show(run: Running, surveys: Surveying) -> Response:
     page = run.page
+    if page.template.kind != JOB:
+        return redirect(f"{page.address}/{page.template.kind}?{page.request.url.query}".rstrip("?"))
     values = answers.initial(page.content.parameters) | {"nonce": secrets.token_hex(8)}
     last, cluster = await page.db.read(records.latest_source, page.viewer, None) or (None, "")
     if run.seats:
