@@ -13,8 +13,9 @@ from app.composer.form import Values
 from app.errors import BatchdeckError
 from app.jobs import drafts
 from app.jobs.drafts import Draft
+from app.jobs.waiting import Parent
 from app.spec.arrays import parse_tasks
-from app.spec.findings import Blocked, Finding, error
+from app.spec.findings import Blocked, Finding, error, validated
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 
@@ -38,6 +39,13 @@ def draft_of(profiles: Profiles, seat: Seat, values: Values) -> Draft:
         form.read_arguments(values.get("arguments", "")),
         form.read_overrides(values),
     )
+
+
+def parents(values: Values) -> list[Parent]:
+    """The job chosen under "Start after", if any."""
+    if not values.get("after"):
+        return []
+    return [validated(Parent, {"job": values["after"], "on": values.get("after.on", "success")})]
 
 
 def preview_of(

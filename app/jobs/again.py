@@ -21,7 +21,7 @@ from app.spec.resources import Gpus
 Tasks = Literal["all", "failed"]
 
 MOST_CAUSES = 10
-_ARRAY_EXTENT = re.compile(r"\w+_(ARRAY_TASK|JOBINDEX)_(COUNT|MIN|MAX|END|STEP)\b")
+ARRAY_EXTENT = re.compile(r"\w+_(ARRAY_TASK|JOBINDEX)_(COUNT|MIN|MAX|END|STEP)\b")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def prepare(
         failed = [task for cause in causes for task in cause.tasks]
         request = request.for_tasks(failed)
         changes.append(info(f"Only the tasks that failed: {format_tasks(failed)}.", "array"))
-        if extent := _ARRAY_EXTENT.search(request.shell):
+        if extent := ARRAY_EXTENT.search(request.shell):
             message = f"{extent[0]} will describe just these tasks. Write out its earlier value."
             changes.append(warning(message, "command"))
     return Again(request, changes)

@@ -57,13 +57,17 @@ class Desk:
         asked_at = now()
         job = await self._submissions.submit(person, draft, idempotency_key)
         if job.created_at >= asked_at:
-            tracker = self._following.tracker(draft.seat.usable())
-            tracker.expect_marks()
-            tracker.pace.member_acted(AFTER_SUBMISSION)
-            if draft.batch.folder.rstrip("/") not in ("~", draft.target.home):
-                self._following.in_background(self._record_commit(draft, job))
-            self._changes.announce(person.id)
+            self.follow(draft, job)
         return job
+
+    def follow(self, draft: Draft, job: Job) -> None:
+        """Keep up with a job that has just been submitted."""
+        tracker = self._following.tracker(draft.seat.usable())
+        tracker.expect_marks()
+        tracker.pace.member_acted(AFTER_SUBMISSION)
+        if draft.batch.folder.rstrip("/") not in ("~", draft.target.home):
+            self._following.in_background(self._record_commit(draft, job))
+        self._changes.announce(job.owner_id)
 
     async def cancel(
         self, person: Person, job_ids: Sequence[int], *, at_once: bool = False
@@ -109,6 +113,14 @@ class Desk:
             await self._run(own, commands, f"The job was not {'released' if release else 'held'}.")
         finally:
             self._acted(own)
+
+    async def release(self, person: Person, job_ids: Sequence[int]) -> None:
+        """Let jobs go that were submitted on hold under one account, with a single command."""
+        if group := await self._db.read(records.own_jobs, person, job_ids):
+            scheduler, target = self._scheduler_of(group[0])
+            commands = scheduler.hold(target, [_selection(own.job) for own in group], release=True)
+            await self._run(group[0], commands, "Releasing failed.")
+            self._acted(group[0])
 
     async def set_metric(self, person: Person, job_id: int, pattern: str) -> None:
         own = await self._db.read(records.own_job, person, job_id)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -60,6 +60,7 @@ class Following:
         self._crews: dict[int, _Crew] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._examined_on_view: set[int] = set()
+        self.after_round: list[Callable[[Connection], None]] = []
         links.on_login.append(lambda seat: self.tracker(seat.usable()).pace.no_later_than(0))
         links.on_disconnect.append(self._dismiss)
 
@@ -124,6 +125,8 @@ class Following:
 
         def after_round() -> None:
             examiner.wake()
+            for listener in self.after_round:
+                listener(connection)
             self._changes.announce(connection.person_id)
 
         past = Past(self._db, self._traffic, self._settings.history_days)

@@ -71,6 +71,8 @@ class Job(Row, table=True):
     template_name: str | None = None  # As it was called at the submission.
     template_id: int | None = Field(default=None, index=True)  # It may have been deleted since.
     template_version: int | None = None
+    pipeline_id: int | None = Field(default=None, index=True)
+    pipeline_step: int | None = None  # Its place among that pipeline's nodes.
     note: str = ""
     metric_pattern: str | None = None
     dismissed: bool = False  # From the list of what needs attention.

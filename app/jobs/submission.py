@@ -10,8 +10,8 @@ import contextlib
 import posixpath
 import secrets
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sqlmodel import Session, select
@@ -41,6 +41,15 @@ from app.vault import Sealed, Vault
 STILL_WANTED = timedelta(minutes=10)
 
 
+@dataclass(frozen=True)
+class Packed:
+    """A draft with all that goes to the cluster beside it."""
+
+    draft: Draft
+    marker: str
+    secret_files: dict[str, str]
+
+
 class Submissions:
     def __init__(self, db: Database, vault: Vault, links: Links, profiles: Profiles) -> None:
         self._db = db
@@ -57,21 +66,45 @@ class Submissions:
         if errors_in(draft.findings):
             raise Blocked(draft.findings)
         worker = await self._links.of(draft.seat.usable()).worker()
+        packed = await self.pack(worker, person, draft, {})
+        await self.wait_for_turn(draft)
+        with self.under_way([packed]):
+            if job := await self._db.write(_record_once, person, packed, idempotency_key):
+                return await self._see_through(worker, packed, job)
+        return await self.submit(person, draft, idempotency_key)  # Its twin got in first.
+
+    async def pack(
+        self, worker: Worker, person: Person, draft: Draft, copies: dict[str, str]
+    ) -> Packed:
+        """Jobs that are packed with the same `copies` share one copy of each folder of code."""
         files = await self._secret_files(person.id, draft.script, draft.target)
         marker = secrets.token_hex(10)
         if runs_from_copy(draft.script):
-            env = {SNAPSHOT_VARIABLE: await code.take_copy(worker, draft, marker)}
+            if (folder := draft.batch.folder) not in copies:
+                copies[folder] = await code.take_copy(worker, draft, marker)
+            env = {SNAPSHOT_VARIABLE: copies[folder]}
             draft = replace(draft, batch=draft.batch.model_copy(update={"env": env}))
-        await self._wait_for_turn(draft)
+        return Packed(draft, marker, files)
 
-        self._under_way[marker] = asyncio.Event()
+    @contextlib.contextmanager
+    def under_way(self, jobs: Sequence[Packed]) -> Iterator[None]:
+        """Keeps tracking from settling jobs that are recorded, and still being sent."""
+        self._under_way |= {packed.marker: asyncio.Event() for packed in jobs}
         try:
-            job = await self._db.write(_record, person, draft, marker, idempotency_key)
-            if job:
-                return await self._see_through(worker, draft, job, files)
+            yield
         finally:
-            self._under_way.pop(marker).set()
-        return await self.submit(person, draft, idempotency_key)  # Its twin got in first.
+            for packed in jobs:
+                self._under_way.pop(packed.marker).set()
+
+    async def send(self, worker: Worker, packed: Packed, job: Job) -> Accepted | Refused | None:
+        """None if the answer was lost."""
+        draft, files = packed.draft, packed.secret_files
+        try:
+            return await self._send(worker, draft.seat, job, draft.batch, files, draft.needs)
+        except Unreachable:
+            return None
+        except RemoteError as error:
+            return Refused(f"The job's folder could not be made. {error.message}.")
 
     def is_under_way(self, job: Job) -> bool:
         return job.marker in self._under_way
@@ -91,7 +124,7 @@ class Submissions:
         # An error here says nothing about the first attempt.
         with contextlib.suppress(RemoteError):
             if outcome := await self._send(worker, seat, job, batch, files, (), wanted):
-                await self._db.write(_record_outcome, job.id, outcome)
+                await self._db.write(record_outcome, job.id, outcome)
 
     async def _secret_files(self, owner: int, script: str, target: Target) -> dict[str, str]:
         if not (names := secrets_in(script)):
@@ -99,7 +132,7 @@ class Submissions:
         values = await self._db.read(job_secrets.reveal, self._vault, owner, names)
         return {target.folder("secrets", name): value for name, value in values.items()}
 
-    async def _wait_for_turn(self, draft: Draft) -> None:
+    async def wait_for_turn(self, draft: Draft) -> None:
         """Some sites ask for a pause between a user's submissions."""
         if pause := draft.target.profile.submit_pause:
             connection = draft.seat.usable()
@@ -115,19 +148,12 @@ class Submissions:
             await self._under_way[job.marker].wait()
         return None
 
-    async def _see_through(
-        self, worker: Worker, draft: Draft, job: Job, files: dict[str, str]
-    ) -> Job:
-        try:
-            outcome = await self._send(worker, draft.seat, job, draft.batch, files, draft.needs)
-        except Unreachable:
-            outcome = None
-        except RemoteError as error:
-            outcome = Refused(f"The job's folder could not be made. {error.message}.")
+    async def _see_through(self, worker: Worker, packed: Packed, job: Job) -> Job:
+        outcome = await self.send(worker, packed, job)
         if isinstance(outcome, Refused):
-            await self._db.write(_erase, job.id)
+            await self._db.write(erase, job.id)
             raise Invalid(outcome.message, field=outcome.field)
-        return await self._db.write(_record_outcome, job.id, outcome) if outcome else job
+        return await self._db.write(record_outcome, job.id, outcome) if outcome else job
 
     async def _send(
         self,
@@ -171,17 +197,18 @@ def _twin(session: Session, person: Person, draft: Draft, key: str) -> Job | Non
     return job
 
 
-def _record(
-    session: Session, person: Person, draft: Draft, marker: str, key: str | None
-) -> Job | None:
-    if key and _twin(session, person, draft, key):
-        return None
-    plan = draft.plan
+def _record_once(session: Session, person: Person, packed: Packed, key: str | None) -> Job | None:
+    is_repeated = key and _twin(session, person, packed.draft, key)
+    return None if is_repeated else record(session, person, packed, key)
+
+
+def record(session: Session, person: Person, packed: Packed, key: str | None = None) -> Job:
+    draft, plan = packed.draft, packed.draft.plan
     job = Job(
         owner_id=person.id,
         cluster_id=draft.seat.cluster.id,
         unix_user=draft.seat.usable().unix_user,
-        marker=marker,
+        marker=packed.marker,
         idempotency_key=key,
         name=plan.name,
         project=draft.spec.project if draft.spec else None,
@@ -214,7 +241,7 @@ def _source_if_unsettled(session: Session, job: Job) -> Source | None:
     return records.source_of(session, job) if current and not current.scheduler_id else None
 
 
-def _record_outcome(session: Session, job_id: int, outcome: Accepted | Refused) -> Job:
+def record_outcome(session: Session, job_id: int, outcome: Accepted | Refused) -> Job:
     job = session.get_one(Job, job_id)
     if job.scheduler_id:
         return job  # Tracking saw its marker first.
@@ -227,6 +254,6 @@ def _record_outcome(session: Session, job_id: int, outcome: Accepted | Refused) 
     return job
 
 
-def _erase(session: Session, job_id: int) -> None:
+def erase(session: Session, job_id: int) -> None:
     search.forget(session, job_id)
     session.delete(session.get_one(Job, job_id))

@@ -113,6 +113,7 @@ class Vocabulary:
     directive: str
     submit_command: str
     example_option: str
+    hold_option: str
     task_variable: str
     first_task: int
     own_words: str  # A pattern for the variables and programs that only its jobs have.
@@ -179,6 +180,11 @@ class Scheduler(ABC):
         options = [*batch.options, *self.dependency_options(batch, watched)]
         parents = [one.scheduler_id for one in watched if one.state is not State.SUBMITTING]
         return batch.model_copy(update={"options": options, "parents": batch.parents + parents})
+
+    def on_hold(self, batch: Batch) -> Batch:
+        """The batch, set to wait until it is released."""
+        assert self.vocabulary, "only a queue can hold a job"
+        return batch.model_copy(update={"options": [*batch.options, self.vocabulary.hold_option]})
 
     @abstractmethod
     def dependency_options(self, batch: Batch, dependencies: Sequence[Dependency]) -> list[str]:

@@ -19,8 +19,9 @@ from app.composer import form, origins, sheet, starting, suggestions
 from app.composer.form import Values
 from app.composer.preflight import Checking, Verdict
 from app.errors import BatchdeckError, NotFound
-from app.jobs import again, overview, records, reruns
+from app.jobs import again, overview, records, reruns, waiting
 from app.jobs.desk import JobDesk
+from app.jobs.drafts import Draft
 from app.library.starters import recipes
 from app.spec import findings as found
 from app.spec import gpus
@@ -69,6 +70,11 @@ class ComposerPage:
         context = await self.context(values, error) | {"imported": imported, "is_blank": is_blank}
         return render(self.request, "composer/compose.html", error=error, **context)
 
+    async def after_its_parent(self, draft: Draft, values: Values) -> Draft:
+        if not (parents := sheet.parents(values)):
+            return draft
+        return await self.db.read(waiting.after, self.sites, self.viewer, draft, parents)
+
     async def context(self, values: Values, error: BatchdeckError | None = None) -> dict[str, Any]:
         seat = sheet.choose_seat(self.seats, values.get("cluster"))
         target = self.sites.target(seat.cluster, seat.connection)
@@ -91,6 +97,11 @@ class ComposerPage:
             if runs:
                 asked = reruns.Request.drafted(self.sites, draft).resources
                 findings += suggestions.suggest(runs, asked, "" if spec else form.OVERRIDE)
+        parents = await self.db.read(waiting.candidates, self.viewer, seat, sheet.parents(values))
+        try:
+            draft = draft and await self.after_its_parent(draft, values)
+        except BatchdeckError as failure:
+            findings += sheet.findings_of(failure)
         refused = sheet.findings_of(error) if error else ()
         return {
             "seats": self.seats,
@@ -106,6 +117,7 @@ class ComposerPage:
             ),
             "values": {"nonce": secrets.token_hex(8)} | values,
             "origin": origin,
+            "parents": parents,
             "draft": draft,
             "unreadable": unreadable,
             "spec": spec,
@@ -196,6 +208,7 @@ async def submit(page: Page, desk: JobDesk) -> Response:
         draft = replace(sheet.draft_of(page.sites, seat, values), origin=origin)
         if values.pop("test", None):
             draft = sheet.as_test_run(page.sites, draft)
+        draft = await page.after_its_parent(draft, values)
         job = await desk.submit(page.viewer, draft, sheet.idempotency_key(values, draft))
     except BatchdeckError as error:
         return await page.show(values, error)

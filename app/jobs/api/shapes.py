@@ -34,6 +34,7 @@ class JobOut(BaseModel):
     template_id: int | None
     template_name: str | None
     template_version: int | None
+    pipeline_id: int | None
 
     @classmethod
     def of(cls, job: Job, cluster: str, **more: object) -> Self:

@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Header
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from app.accounts.access import Caller
 from app.accounts.models import Person
@@ -10,7 +10,7 @@ from app.clusters import connections
 from app.clusters.links import MemberLinks
 from app.clusters.profiles import Sites
 from app.composer import importing
-from app.jobs import again, drafts, records
+from app.jobs import again, drafts, records, waiting
 from app.jobs.api.shapes import Submitted
 from app.jobs.desk import Desk, JobDesk
 from app.jobs.drafts import Draft, Origin
@@ -31,6 +31,8 @@ class JobIn(Value):
     spec: JobSpec | None = None
     script: str | None = None
     path: Line | None = None  # Of a script on the cluster.
+
+    after: list[waiting.Parent] = Field(default=[], max_length=waiting.MOST_PARENTS)
 
     # For a script.
     folder: Line | None = None
@@ -72,6 +74,8 @@ async def submit_job(
             script, folder = await importing.fetch(links, sites, seat, body.path)
         folder = body.folder or folder
         draft = drafts.from_script(sites, seat, script, folder, body.arguments, body.overrides)
+    if body.after:
+        draft = await db.read(waiting.after, sites, caller, draft, body.after)
     return await _submit(caller, desk, draft, idempotency_key)
 
 

@@ -33,6 +33,8 @@ def announce(session: Session, job: Job, cluster: str, connected_at: datetime) -
         post(Event.IDLE_GPU, "/idle", title, f"No work for {span(IDLE_AFTER)} or more.")
     if is_interactive or job.cancel_requested:
         return  # The member was there.
+    if job.pipeline_id:
+        return  # The pipeline speaks for its steps.
     if job.ended_before(connected_at):
         return
     if job.state.final:

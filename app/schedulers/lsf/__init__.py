@@ -60,6 +60,7 @@ class Lsf(Scheduler):
         directive="#BSUB",
         submit_command="bsub",
         example_option="-sp 50",
+        hold_option="-H",
         task_variable="LSB_JOBINDEX",
         first_task=directives.FIRST_TASK,
         own_words=r"LSB_\w+|LS_SUBCWD|blaunch|jsrun|bjobs|bkill",

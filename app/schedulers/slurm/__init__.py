@@ -89,6 +89,7 @@ class Slurm(Scheduler):
         directive="#SBATCH",
         submit_command="sbatch",
         example_option="--nice=100",
+        hold_option="--hold",
         task_variable="SLURM_ARRAY_TASK_ID",
         first_task=0,
         own_words=r"SLURM_\w+|srun|scontrol|scancel",
