@@ -41,6 +41,11 @@ from app.notifications import api as notification_api
 from app.notifications import pages as notification_pages
 from app.notifications.courier import Courier
 from app.notifications.sending import Sender
+from app.pipelines import api as pipeline_api
+from app.pipelines import pages as pipeline_pages
+from app.pipelines.handover import Handover
+from app.pipelines.keeper import Keeper as Steward
+from app.pipelines.launching import Launcher
 from app.settings import Settings
 from app.spec import quantities
 from app.usage import api as usage_api
@@ -85,6 +90,8 @@ def create_app(settings: Settings) -> FastAPI:
     desk = Desk(db, links, profiles, submissions, following, output, changes)
     watching = Watching(settings.history_days, db, links, profiles, changes, traffic)
     keeper = Keeper(Calendar(settings.time_zone), db, following, watching, changes, traffic)
+    steward = Steward(db, submissions, following, desk, changes)
+    handover = Handover(db, links, profiles, submissions, desk, steward)
     sender = Sender(settings)
     courier = Courier(db, vault, sender, changes)
 
@@ -115,6 +122,7 @@ def create_app(settings: Settings) -> FastAPI:
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles), sender]
     services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
+    services += [steward, Launcher(db, profiles, handover, steward)]
     app.state.services = {type(service): service for service in services}
     if settings.oidc_issuer:
         _add_sso_cookie(app, settings)
@@ -148,6 +156,7 @@ def _add_routes(app: FastAPI) -> None:
         job_api,
         composer_api,
         library_api,
+        pipeline_api,
         usage_api,
         cluster_api,
         account_api,
@@ -161,6 +170,7 @@ def _add_routes(app: FastAPI) -> None:
         composer_pages,
         library_pages,
         usage_pages,
+        pipeline_pages,
         cluster_pages,
         account_pages,
         notification_pages,

@@ -1,0 +1,95 @@
+"""What the editor and a saved pipeline's form share: the preview, and submitting."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+
+from app.accounts.access import Viewer
+from app.clusters.alerts import Seats
+from app.clusters.connections import Seat
+from app.clusters.profiles import Sites
+from app.composer import sheet
+from app.composer.form import Values
+from app.errors import BatchdeckError, NotFound
+from app.jobs import records
+from app.jobs.drafts import Origin
+from app.pipelines import drafting, layout
+from app.pipelines.blueprint import Blueprint
+from app.pipelines.drafting import Order
+from app.pipelines.launching import Launching
+from app.spec.findings import Finding
+from app.web.rendering import redirect
+from app.web.services import Db
+
+MOST_FIELDS = 20_000
+
+
+class OrderPage:
+    def __init__(
+        self,
+        request: Request,
+        viewer: Viewer,
+        seats: Seats,
+        db: Db,
+        sites: Sites,
+        launcher: Launching,
+    ) -> None:
+        if not seats:
+            raise NotFound("There is no cluster to run a pipeline on yet.")
+        self.request, self.viewer, self.seats = request, viewer, seats
+        self.db, self.sites, self.launcher = db, sites, launcher
+
+    async def values(self) -> Values:
+        sent = await self.request.form(max_fields=MOST_FIELDS)
+        return {name: v.replace("\r\n", "\n") for name, v in sent.items() if isinstance(v, str)}
+
+    async def usual_place(self) -> Values:
+        """The cluster and account of the member's last job, if steps can wait there."""
+        last, cluster = await self.db.read(records.latest_source, self.viewer, None) or (None, "")
+        queued = [seat for seat in self.seats if self.sites.scheduler(seat.cluster).vocabulary]
+        chosen = sheet.choose_seat(queued or self.seats, cluster).cluster.name
+        account = last.spec.get("account", "") if last and last.spec and chosen == cluster else ""
+        return {"cluster": chosen, "account": account}
+
+    def seat(self, values: Values) -> Seat:
+        return sheet.choose_seat(self.seats, values.get("cluster"))
+
+    def order(
+        self, blueprint: Blueprint, values: Values, answers: Values, origin: Origin | None = None
+    ) -> Order:
+        account = values.get("account", "").strip() or None
+        return Order(blueprint, self.seat(values).cluster.name, answers, account, origin)
+
+    async def preview(
+        self, values: Values, order: Order | None
+    ) -> tuple[dict[str, Any], Sequence[Finding]]:
+        seat, drafted = self.seat(values), None
+        try:
+            if order:
+                drafted = await self.db.read(drafting.draft, self.sites, self.viewer, order)
+            findings: Sequence[Finding] = drafted.findings if drafted else []
+        except BatchdeckError as failure:
+            findings = sheet.findings_of(failure)
+        context = {
+            "seats": self.seats,
+            "seat": seat,
+            "target": self.sites.target(seat.cluster, seat.connection),
+            "vocabulary": self.sites.scheduler(seat.cluster).vocabulary,
+            "values": {"nonce": secrets.token_hex(8)} | values,
+            "drafted": drafted,
+            "drawing": drafted and layout.draw(drafted.nodes),
+        }
+        return context, findings
+
+    async def submit(self, values: Values, order: Order) -> Response:
+        # A double click makes one pipeline; going back and changing something makes another.
+        sent = repr((values.get("nonce") or secrets.token_hex(), order))
+        key = hashlib.sha256(sent.encode(errors="replace")).hexdigest()
+        made, _ = await self.launcher.start(self.viewer, order, seen=values.get("seen"), key=key)
+        return redirect(f"/pipelines/{made}")
+
+
+Page = Annotated[OrderPage, Depends()]

@@ -1,0 +1,131 @@
+"""Pipelines on the real Slurm, and on LSF's stand-ins where the portal must die at a set point."""
+
+import uuid
+
+import pytest
+
+from app.jobs.tracking import pace
+from tests.support import servers
+from tests.support.lsf import StandInLsf
+from tests.support.pipelines import act, current, finish, launch, outcomes, step, told, try_launch
+from tests.support.portal import PortalProcess
+from tests.support.slurm import ALICE
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def hurry(monkeypatch):
+    monkeypatch.setattr(pace, "SECONDS_PER_QUERY", 0.2)
+    monkeypatch.setattr(pace, "QUIET_INTERVAL", 2)
+
+
+def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slurm, folder, bob):
+    def noting(name, then="", **fields):
+        command = f"echo {name}$SLURM_ARRAY_TASK_ID >> ran\n{then}"
+        return step(name, command, spec={"workdir": folder}, **fields)
+
+    steps = [
+        noting("pick", after=["fit"]),
+        noting("data"),
+        noting("fit", "test -e mended -o $SLURM_ARRAY_TASK_ID = 1", after=["data"], array="1-2"),
+        noting("alarm", after_failure=["fit"]),
+        noting("unneeded", after_failure=["data"]),
+    ]
+    pipeline = launch(on_slurm, *steps, name="Fits", key="once")
+    assert [job["name"] for job in pipeline["jobs"]] == [one["name"] for one in steps]
+    assert launch(on_slurm, *steps, name="Fits", key="once")["id"] == pipeline["id"]
+    assert try_launch(on_slurm, step("other"), key="once").status_code == 409
+
+    failed = finish(on_slurm, pipeline)
+    assert (failed["state"], failed["steps"]) == (
+        "failed",
+        {"skipped": 2, "completed": 2, "failed": 1},
+    )
+    assert "1 of 2 tasks failed" in on_slurm.pages.get(f"/pipelines/{pipeline['id']}").text
+    assert {act(bob, pipeline, action).status_code for action in ("cancel", "resume")} == {404}
+    assert bob.pages.get(f"/pipelines/{pipeline['id']}").status_code == 404
+    eventually(lambda: told(on_slurm))
+
+    slurm.run(ALICE, f"touch {folder}/mended")
+    assert act(on_slurm, pipeline, "resume").status_code == 200
+    assert finish(on_slurm, pipeline)["state"] == "completed"
+    ran = slurm.run(ALICE, f"cat {folder}/ran").split()
+    assert [ran[0], *sorted(ran[1:3]), *ran[3:]] == [
+        "data",
+        "fit1",
+        "fit2",
+        "alarm",
+        "fit2",
+        "pick",
+    ]
+    assert act(on_slurm, pipeline, "resume").status_code == 409
+    eventually(lambda: told(on_slurm) == ["Fits completed", "Fits failed at fit"])
+
+
+def test_a_refusal_or_a_cancel_leaves_nothing_to_run(on_slurm, slurm, folder):
+    name, touching = str(uuid.uuid4()), f"touch {folder}/ran"
+    refused = try_launch(
+        on_slurm,
+        step("a", touching, spec={"name": name}),
+        step("b", touching, spec={"name": name}, after_end=["a"]),
+        step("c", touching, spec={"directives": ["--reservation=none-such"]}, after=["b"]),
+        step("d", touching, after=["c"]),
+    )
+    assert (refused.status_code, refused.json()["field"]) == (422, "steps.2.spec")
+    assert slurm.run(ALICE, f"squeue --me -h -t all -o %T -n {name}").split() == ["CANCELLED"] * 2
+    assert on_slurm.api.get("/pipelines").json()["items"] == []
+    assert len(on_slurm.jobs()) == 2
+
+    pipeline = launch(on_slurm, step("a", "sleep 90"), step("b", touching, after_end=["a"]))
+    first = on_slurm.wait_for(pipeline["jobs"][0], "running")
+    # A job from the composer waits too, for an input that its parent has yet to make.
+    form = {
+        "cluster": "hpc",
+        "command": touching,
+        "inputs": f"{folder}/later",
+        "after": first["id"],
+    }
+    child = {"id": on_slurm.pages.post("/compose", data=form).headers["location"].split("/")[-1]}
+    assert act(on_slurm, pipeline, "cancel").status_code == 200
+
+    assert finish(on_slurm, pipeline)["state"] == "cancelled"
+    assert on_slurm.finish(child)["state"] == "cancelled"
+    assert slurm.run(ALICE, f"ls {folder}") == ""
+    assert "would never start" in on_slurm.pages.post("/compose", data=form).text
+    again = on_slurm.api.post(f"/jobs/{pipeline['jobs'][1]['id']}/again").json()
+    assert (on_slurm.finish(again)["state"], again["pipeline_id"]) == ("completed", None)
+
+
+def test_a_portal_that_is_killed_while_it_submits_leaves_all_or_nothing(tmp_path, home):
+    with StandInLsf(tmp_path / "lsf") as lsf, PortalProcess(home) as portal:
+        portal.add_cluster("lsf", lsf, "lsf")
+        alice = portal.add_person("alice")
+        alice.connect("lsf", "alice", servers.PASSWORD)
+        bsub, ran = tmp_path / "lsf/lsf/bsub", tmp_path / "ran"
+        honest = bsub.read_text()
+
+        def killed_at(name, send):
+            killing = f'case "$*" in *"-J {name} "*) kill -9 {portal.process.pid};; esac\nexec'
+            bsub.write_text(honest.replace("exec", killing, 1))
+            with pytest.raises(Exception, match=r"disconnected|reset"):
+                send()
+            portal.kill()
+            bsub.write_text(honest)
+            assert not ran.exists()
+            portal.start()
+
+        steps = [
+            step("a", f"echo a >> {ran}"),
+            step("b", f"echo b >> {ran}", after=["a"]),
+            step("c", f"echo c >> {ran}", after_end=["b"]),
+        ]
+        killed_at("b", lambda: try_launch(alice, *steps))
+        (pipeline,) = alice.api.get("/pipelines").json()["items"]
+        assert "broke off" in finish(alice, pipeline)["problem"]
+        assert len(lsf.calls("bsub")) <= 2
+        assert told(alice) == ["Pipeline was not submitted"]
+
+        killed_at("c", lambda: act(alice, pipeline, "resume"))
+        assert set(outcomes(finish(alice, pipeline)).values()) == {"completed"}
+        assert ran.read_text().split() == ["a", "b", "c"]
+        assert current(alice, pipeline)["problem"] is None
