@@ -68,7 +68,7 @@ def read(values: Values) -> Content:
         raise Blocked([beside_its_field(found, rows) for found in blocked.findings]) from None
 
 
-def version_number(text: str | None) -> int:
+def number(text: str | None) -> int:
     with contextlib.suppress(ValueError):
         return int((text or "")[:9])
     return 0

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from app.accounts.access import Caller
 from app.clusters.profiles import Sites
+from app.jobs.drafts import Origin
 from app.jobs.models import Job
 from app.library import access, running
 from app.library.access import Opened
@@ -38,6 +39,9 @@ class Running(Value):
     account: Word | None = None
     seen: str | None = None
 
+    def order(self, blueprint: Blueprint, origin: Origin | None = None) -> Order:
+        return Order(blueprint, self.cluster, self.values, self.account, self.seen, origin)
+
 
 class Written(Blueprint):
     @property
@@ -55,6 +59,7 @@ class RunIn(Running):
 
 class ResumeIn(Value):
     repair: bool = False
+    changed: PipelineIn | None = None  # The same graph, with other commands, resources or values.
 
 
 class Saving(Written):
@@ -148,10 +153,8 @@ async def submit_pipeline(
     idempotency_key: IdempotencyKey = None,
 ) -> PipelineOut:
     """Submit every step, or none. Repeating an Idempotency-Key returns the earlier pipeline."""
-    order = Order(body.blueprint, body.cluster, body.values, body.account)
-    made, findings = await launcher.start(
-        caller, order, seen=body.seen, key=idempotency_key or None
-    )
+    order = body.order(body.blueprint)
+    made, findings = await launcher.start(caller, order, idempotency_key or None)
     return PipelineOut.of(await db.read(progress.own, caller, made), findings=findings)
 
 
@@ -196,11 +199,8 @@ async def run_saved_pipeline(
 ) -> PipelineOut:
     """What you have not seen gives 409, with its scripts and a `fingerprint` to send as `seen`."""
     opened = await db.read(access.opened, caller, template_id, body.version)
-    blueprint, origin = Blueprint.of(opened.version), running.origin_of(opened)
-    order = Order(blueprint, body.cluster, body.values, body.account, origin)
-    made, findings = await launcher.start(
-        caller, order, seen=body.seen, key=idempotency_key or None
-    )
+    order = body.order(Blueprint.of(opened.version), running.origin_of(opened))
+    made, findings = await launcher.start(caller, order, idempotency_key or None)
     return PipelineOut.of(await db.read(progress.own, caller, made), findings=findings)
 
 
@@ -220,5 +220,7 @@ async def resume_pipeline(
     caller: Caller, db: Db, launcher: Launching, pipeline_id: Id, body: ResumeIn | None = None
 ) -> PipelineOut:
     """Submit again what failed or was cancelled, and all that comes after it."""
-    await launcher.resume(caller, pipeline_id, repair=bool(body and body.repair))
+    body = body or ResumeIn()
+    changed = body.changed.order(body.changed.blueprint) if body.changed else None
+    await launcher.resume(caller, pipeline_id, changed, repair=body.repair)
     return await get_pipeline(caller, db, pipeline_id)

@@ -19,10 +19,12 @@ from app.library.documents import Document
 from app.pipelines import formulas, graph
 from app.pipelines.blueprint import Blueprint, Pinned, Step
 from app.pipelines.graph import Node
-from app.spec.arrays import Array
+from app.spec.arrays import MOST_TASKS, Array, parse_tasks
 from app.spec.findings import Finding, error, validated
 from app.spec.resources import Resources
 from app.spec.shell import VARIABLE
+
+MOST_CHARACTERS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Order:
     cluster: str
     values: Mapping[str, str] = field(default_factory=dict)
     account: str | None = None
+    seen: str | None = None  # The fingerprint of what they confirm to have read.
     origin: Origin | None = None  # If it is a saved pipeline.
 
 
@@ -87,6 +90,7 @@ def draft(session: Session, profiles: Profiles, person: Person, order: Order) ->
         drafted.findings.append(error(message, "cluster"))
         return drafted
 
+    tasks = characters = 0
     wrong: set[int] = set()
     told: set[tuple[int, str]] = set()
     for place, node in enumerate(nodes):
@@ -94,11 +98,17 @@ def draft(session: Session, profiles: Profiles, person: Person, order: Order) ->
             continue
         found: Sequence[Finding]
         try:
-            drafted.drafts[place] = _draft_node(session, profiles, person, drafted, node)
-            found = drafted.drafts[place].findings
+            made = drafted.drafts[place] = _draft_node(session, profiles, person, drafted, node)
+            found = made.findings
+            tasks += len(parse_tasks(made.plan.array))
+            characters += len(made.script)
         except BatchdeckError as failure:
             wrong.add(node.step)
             found = findings_of(failure)
+        if tasks > MOST_TASKS or characters > MOST_CHARACTERS:
+            raise Invalid(
+                f"A pipeline may have {MOST_TASKS:,} tasks, and 20 MB of scripts, in all."
+            )
         for finding in found:
             if (node.step, finding.message) not in told:  # Once for all rounds.
                 told.add((node.step, finding.message))

@@ -61,7 +61,7 @@ def fill(blueprint: Blueprint) -> Values:
     row_of = {step.name: str(row) for row, step in enumerate(blueprint.steps)}
     for row, step in enumerate(blueprint.steps):
         cells = (
-            {f"spec.{name}": text for name, text in job_form.fill(step.spec).items()}
+            {f"spec.{name}": text for name, text in job_form.fill(step.spec).items() if text}
             if step.spec
             else {}
         )
@@ -89,10 +89,9 @@ def rows(values: Values) -> list[int]:
 
 
 def next_row(values: Values) -> int:
-    """One that no edge can still name."""
-    return (
-        max((int(match[1]) for name in values if (match := _STEP.fullmatch(name))), default=-1) + 1
-    )
+    """Past any step that has just been removed, which an edge may still name."""
+    sent = (int(match[1]) for name in values if (match := _STEP.fullmatch(name)))
+    return 1 + max([*rows(values), *(row for row in sent if f"steps.{row}.name" in values), -1])
 
 
 def with_new_step(values: Values) -> Values:
@@ -101,7 +100,14 @@ def with_new_step(values: Values) -> Values:
     if not earlier or f"steps.{new}.name" in values:
         return values
     last = cells_of(values, earlier[-1])
-    kept = ("repeats", "spec.workdir", "spec.modules", "spec.venv", "spec.conda.env")
+    kept = (
+        "repeats",
+        "spec.workdir",
+        "spec.modules",
+        "spec.venv",
+        "spec.conda.env",
+        "spec.launcher",
+    )
     cells = {name: last[name] for name in kept if name in last}
     cells |= {"name": "", "edges.0.step": str(earlier[-1])}
     return values | {f"steps.{new}.{name}": text for name, text in cells.items()}

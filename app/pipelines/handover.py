@@ -21,7 +21,7 @@ from app.jobs.desk import Desk
 from app.jobs.drafts import Draft
 from app.jobs.models import Job
 from app.jobs.submission import Packed, Submissions
-from app.pipelines import drafting, progress
+from app.pipelines import drafting, graph, progress
 from app.pipelines.blueprint import Blueprint
 from app.pipelines.keeper import Keeper
 from app.pipelines.models import Pipeline
@@ -31,7 +31,7 @@ from app.schedulers.dependencies import Dependency, Outcome
 from app.schedulers.reports import Accepted, Refused, State
 from app.spec.findings import Blocked, error
 
-NEVER_SENT = "It was not submitted, since the pipeline's submission broke off before it."
+NEVER_SENT = Refused("It was not submitted, since the pipeline's submission broke off before it.")
 
 Answers = dict[int, Accepted | Refused | None]  # By place. None where the answer was lost.
 
@@ -53,8 +53,17 @@ class Handover:
         self._desk = desk
         self._keeper = keeper
 
-    async def run(self, person: Person, pipeline: Pipeline, drafts: Mapping[int, Draft]) -> int:
-        """Submit these nodes. If an answer is lost, the keeper finishes or undoes the work."""
+    async def run(
+        self,
+        person: Person,
+        pipeline: Pipeline,
+        drafts: Mapping[int, Draft],
+        before: Pipeline | None = None,
+    ) -> int:
+        """Submit these nodes. A refusal leaves the pipeline as it was `before`, or leaves none.
+
+        If an answer is lost, the keeper finishes or undoes the work.
+        """
         worker = await self._links.of(next(iter(drafts.values())).seat.usable()).worker()
         copies: dict[str, str] = {}
         packed = {
@@ -71,7 +80,7 @@ class Handover:
 
             place, last = answers.popitem()
             if isinstance(last, Refused):
-                await self._take_back(person, sent, pipeline)
+                await self._take_back(person, sent, before)
                 raise _refusal(sent, place, last)
             if last:
                 with contextlib.suppress(BatchdeckError):
@@ -82,9 +91,9 @@ class Handover:
         self, worker: Worker, recorded: Progress, packed: Mapping[int, Packed]
     ) -> Answers:
         """Stops at the first job that is not accepted."""
-        gates = {stage.place for stage in recorded.gates(packed)}
+        gates = {stage.place for stage in recorded.gates}
         answers: Answers = {}
-        for stage in (stage for stage in recorded.in_order if stage.place in packed):
+        for stage in recorded.handed_over:
             draft = packed[stage.place].draft
             scheduler = self._profiles.scheduler(draft.seat.cluster)
             try:
@@ -103,9 +112,9 @@ class Handover:
                 break
         return answers
 
-    async def _take_back(self, person: Person, sent: Progress, before: Pipeline) -> None:
+    async def _take_back(self, person: Person, sent: Progress, before: Pipeline | None) -> None:
         with contextlib.suppress(BatchdeckError):  # They are on hold, and the keeper tries again.
-            await self._keeper.cancel(person, [sent.stages[p] for p in sent.pipeline.handing_over])
+            await self._keeper.cancel(person, sent.handed_over)
             await self._db.write(_forget, sent, before)
 
 
@@ -127,15 +136,16 @@ def _refusal(sent: Progress, place: int, refused: Refused) -> Blocked:
 
 
 def _record(
-    session: Session, person: Person, before: Pipeline, packed: Mapping[int, Packed]
+    session: Session, person: Person, pipeline: Pipeline, packed: Mapping[int, Packed]
 ) -> Progress:
-    pipeline = session.merge(before)
-    pipeline.attempts, pipeline.handing_over = before.attempts + 1, list(packed)
+    pipeline = session.merge(pipeline)
+    pipeline.attempts, pipeline.handing_over = pipeline.attempts + 1, list(packed)
     pipeline.is_open, pipeline.cancel_requested, pipeline.problem = True, False, None
     session.flush()
-    for place, one in packed.items():
-        job = submission.record(session, person, one)
-        job.pipeline_id, job.pipeline_step = pipeline.id, place
+    for place in graph.in_order(pipeline.graph):  # So that a child's id is above its parents'.
+        if place in packed:
+            job = submission.record(session, person, packed[place])
+            job.pipeline_id, job.pipeline_step = pipeline.id, place
     return progress.of(session, pipeline)
 
 
@@ -143,24 +153,24 @@ def _record_answers(session: Session, pipeline_id: int, answers: Answers) -> Pro
     pipeline = session.get_one(Pipeline, pipeline_id)
     stages = progress.of(session, pipeline).stages
     for place in pipeline.handing_over:
-        job = stages[place].job
-        if place not in answers:
-            job.set_state(State.CANCELLED, NEVER_SENT)
-            job.tracked, job.ended_at = False, now()
-        elif answer := answers[place]:
+        job, answer = stages[place].job, answers.get(place, NEVER_SENT)
+        if isinstance(answer, Accepted):
             submission.record_outcome(session, job.id, answer)
+        elif answer:
+            job.set_state(State.CANCELLED, answer.message)
+            job.tracked, job.ended_at = False, now()
     return progress.of(session, pipeline)
 
 
-def _forget(session: Session, sent: Progress, before: Pipeline) -> None:
+def _forget(session: Session, sent: Progress, before: Pipeline | None) -> None:
     """Leave the pipeline as it was. What the scheduler took stays on record as cancelled jobs."""
     pipeline = session.get_one(Pipeline, sent.pipeline.id)
-    ids = [sent.stages[place].job.id for place in pipeline.handing_over]
+    ids = [stage.job.id for stage in sent.handed_over]
     for job in session.exec(select(Job).where(col(Job.id).in_(ids))).all():
         job.pipeline_id = job.pipeline_step = None
         if not job.scheduler_id:
             submission.erase(session, job.id)
-    if before.attempts:
+    if before:
         session.merge(before)
     else:
         session.delete(pipeline)

@@ -50,7 +50,7 @@ class Keeper:
 
     async def release(self, person: Person, sent: Progress) -> None:
         """End a hand-over whose jobs have all been accepted."""
-        gates = [stage.job for stage in sent.gates(sent.pipeline.handing_over)]
+        gates = [stage.job for stage in sent.gates]
         # A job that tracking has not seen yet is still as it went in.
         held = [job.id for job in gates if job.state is State.HELD or not job.scheduler_state]
         await self._desk.release(person, held)
@@ -59,7 +59,7 @@ class Keeper:
     async def stop(self, person: Person, pipeline_id: int) -> None:
         """Cancel all that has not ended. Running steps save their results first."""
         current = await self._db.read(progress.own, person, pipeline_id)
-        if current.pipeline.handing_over:
+        if self._is_unsettled(current):
             raise Conflict("This pipeline is still being submitted. Cancel it once that is over.")
         if current.is_active:
             await self.cancel(person, current.in_order)
@@ -103,19 +103,18 @@ class Keeper:
 
     async def _settle(self, person: Person, sent: Progress) -> None:
         """Tracking learns from their receipts which jobs went in, and sends none of the others."""
-        places = set(sent.pipeline.handing_over)
-        stages = [stage for stage in sent.in_order if stage.place in places]
-        jobs = [stage.job for stage in stages]
-        if any(
-            self._submissions.is_under_way(job) or job.state is State.SUBMITTING for job in jobs
-        ):
+        if self._is_unsettled(sent):
             return
-        if all(job.scheduler_id for job in jobs):
+        if all(stage.job.scheduler_id for stage in sent.handed_over):
             await self.release(person, sent)
         else:
-            await self.cancel(person, stages)
+            await self.cancel(person, sent.handed_over)
             await self._db.write(_end_hand_over, sent.pipeline, BROKE_OFF)
         self._changes.announce(person.id)
+
+    def _is_unsettled(self, sent: Progress) -> bool:
+        jobs = (stage.job for stage in sent.handed_over)
+        return any(j.state is State.SUBMITTING or self._submissions.is_under_way(j) for j in jobs)
 
 
 def _is_left(job: Job) -> bool:
@@ -134,8 +133,7 @@ def _end_hand_over(session: Session, seen: Pipeline, problem: str | None) -> Non
     pipeline = session.get(Pipeline, seen.id)
     if not pipeline or not pipeline.handing_over or pipeline.attempts != seen.attempts:
         return  # The request that began it has seen it through after all.
-    stages = progress.of(session, pipeline).stages
-    for job in (stages[place].job for place in pipeline.handing_over):
+    for job in (stage.job for stage in progress.of(session, pipeline).handed_over):
         if job.state is State.FAILED and not job.scheduler_id:
             job.set_state(State.CANCELLED, job.reason)  # Through no fault of its own.
     pipeline.handing_over, pipeline.problem = [], problem
@@ -144,7 +142,8 @@ def _end_hand_over(session: Session, seen: Pipeline, problem: str | None) -> Non
 
 
 def _record_cancel(session: Session, pipeline_id: int) -> None:
-    session.get_one(Pipeline, pipeline_id).cancel_requested = True
+    pipeline = session.get_one(Pipeline, pipeline_id)
+    pipeline.cancel_requested, pipeline.handing_over = True, []
 
 
 def _conclude(session: Session, pipeline_id: int) -> None:

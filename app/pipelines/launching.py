@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Hashable
-from typing import Annotated
+from typing import Annotated, Any
 from weakref import WeakValueDictionary
 
 from sqlmodel import Session, select
@@ -32,54 +32,67 @@ class Launcher:
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     async def start(
-        self, person: Person, order: Order, *, seen: str | None, key: str | None
+        self, person: Person, order: Order, key: str | None
     ) -> tuple[int, list[Finding]]:
         """The pipeline's id, and what checking it turned up. A refusal leaves no pipeline."""
-        drafted = await self._db.read(drafting.draft, self._profiles, person, order)
-        if errors_in(drafted.findings):
-            raise Blocked(drafted.findings)
-        if drafted.unread:
-            # The fingerprint comes only with the scripts, so it shows that these were sent.
-            if seen != drafted.fingerprint:
-                raise NotSeen(drafted)
-            await self._db.write(drafting.confirm, person, drafted)
-        pipeline = _pipeline(person, drafted, key)
+        drafted = await self._checked(person, order)
+        pipeline = Pipeline(owner_id=person.id, idempotency_key=key, **_columns(drafted))
         async with self._turn((person.id, key) if key else object()):
             earlier = await self._db.read(_twin, pipeline) if key else None
             made = earlier or await self._handover.run(person, pipeline, drafted.drafts)
         return made, drafted.findings
 
-    async def resume(self, person: Person, pipeline_id: int, *, repair: bool = False) -> None:
+    async def resume(
+        self,
+        person: Person,
+        pipeline_id: int,
+        changed: Order | None = None,
+        *,
+        repair: bool = False,
+    ) -> None:
+        """`changed` is the same graph, with other commands, resources or values."""
         async with self._turn(pipeline_id):
             current = await self._db.read(progress.own, person, pipeline_id)
+            edited = await self._checked(person, changed) if changed else None
             drafts = await self._db.read(
-                resuming.drafts, self._profiles, person, current, repair=repair
+                resuming.drafts, self._profiles, person, current, edited, repair=repair
             )
             # The old jobs of these nodes must not run beside the new ones.
             await self._keeper.cancel(person, current.to_redo)
-            await self._handover.run(person, current.pipeline, drafts)
+            before = current.pipeline
+            pipeline = Pipeline(**before.model_dump() | (_columns(edited) if edited else {}))
+            await self._handover.run(person, pipeline, drafts, before)
             # They have had the attention that they needed.
             await self._db.write(overview.dismiss, person, [s.job.id for s in current.to_redo])
+
+    async def _checked(self, person: Person, order: Order) -> Drafted:
+        drafted = await self._db.read(drafting.draft, self._profiles, person, order)
+        if errors_in(drafted.findings):
+            raise Blocked(drafted.findings)
+        if drafted.unread:
+            # The fingerprint comes only with the scripts, so it shows that these were sent.
+            if order.seen != drafted.fingerprint:
+                raise NotSeen(drafted)
+            await self._db.write(drafting.confirm, person, drafted)
+        return drafted
 
     def _turn(self, subject: Hashable) -> asyncio.Lock:
         """So that a double click does its work once."""
         return self._turns.setdefault(subject, asyncio.Lock())
 
 
-def _pipeline(person: Person, drafted: Drafted, key: str | None) -> Pipeline:
+def _columns(drafted: Drafted) -> dict[str, Any]:
     order = drafted.order
-    return Pipeline(
-        owner_id=person.id,
-        cluster_id=drafted.seat.cluster.id,
-        idempotency_key=key,
-        name=order.blueprint.name,
-        blueprint=order.blueprint.stored(),
-        variables=drafted.variables,
-        account=order.account,
-        nodes=[node.model_dump(mode="json") for node in drafted.nodes],
-        template_id=order.origin.id if order.origin else None,
-        template_version=order.origin.version if order.origin else None,
-    )
+    return {
+        "cluster_id": drafted.seat.cluster.id,
+        "name": order.blueprint.name,
+        "blueprint": order.blueprint.stored(),
+        "variables": drafted.variables,
+        "account": order.account,
+        "nodes": [node.model_dump(mode="json") for node in drafted.nodes],
+        "template_id": order.origin.id if order.origin else None,
+        "template_version": order.origin.version if order.origin else None,
+    }
 
 
 def _twin(session: Session, new: Pipeline) -> int | None:

@@ -5,6 +5,7 @@ from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import Field
 
 from app.db import Row, now
+from app.pipelines.graph import Node
 
 
 class Pipeline(Row, table=True):
@@ -35,3 +36,7 @@ class Pipeline(Row, table=True):
     problem: str | None = None  # Why the last hand-over was taken back.
     cancel_requested: bool = False
     is_open: bool = True  # The keeper has yet to see its end.
+
+    @property
+    def graph(self) -> list[Node]:
+        return [Node.model_validate(node) for node in self.nodes]

@@ -1,7 +1,7 @@
 """How far a pipeline has come, worked out from its jobs. Nobody else's is ever returned."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -111,15 +111,26 @@ class Progress:
                 again[stage.place] = stage
         return list(again.values())
 
-    def gates(self, places: Collection[int]) -> list[Stage]:
-        """Of nodes that go in together, those to hold so that none of the others can start."""
-        among = set(places)
+    @property
+    def handed_over(self) -> list[Stage]:
+        """Those of the hand-over that is open, with parents first."""
+        places = set(self.pipeline.handing_over)
+        return [stage for stage in self.in_order if stage.place in places]
+
+    @property
+    def gates(self) -> list[Stage]:
+        """Those of them to hold, so that none of the others can start."""
+        places = set(self.pipeline.handing_over)
         return [
             stage
-            for stage in self.in_order
-            if stage.place in among
-            and not (stage.node.parents and among.issuperset(dict(stage.node.parents)))
+            for stage in self.handed_over
+            if not (stage.node.parents and places.issuperset(dict(stage.node.parents)))
         ]
+
+    @property
+    def can_resume(self) -> bool:
+        is_stopping = self.pipeline.cancel_requested and self.is_active
+        return bool(self.to_redo) and not self.pipeline.handing_over and not is_stopping
 
 
 def own(session: Session, person: Person, pipeline_id: int) -> Progress:
@@ -143,7 +154,7 @@ def latest(
 def of(session: Session, pipeline: Pipeline) -> Progress:
     query = select(Job).where(Job.pipeline_id == pipeline.id).order_by(col(Job.id))
     jobs = {job.pipeline_step: job for job in session.exec(query)}
-    nodes = [Node.model_validate(node) for node in pipeline.nodes]
+    nodes = pipeline.graph
     stages = _stages(nodes, [jobs[place] for place in range(len(nodes))])
     return Progress(pipeline, session.get_one(Cluster, pipeline.cluster_id).name, stages)
 

@@ -48,11 +48,14 @@ def test_three_rounds_run_on_while_the_portal_is_down(
     look(page, "pipeline-running")
 
     waiting = "timeout 90 sh -c 'until grep -q pick3 ran; do sleep 0.2; done'"
+    address = page.url
+    page.close()
     portal.stop()
     try:
         slurm.run(ALICE, f"cd {folder}; touch down; {waiting}")
     finally:
         portal.start()
+    (page := open_page(on_slurm)).goto(address)
     expect(page.locator("#state")).to_contain_text("Completed")
     rounds = [[f"setup{n}", *[f"fit{n}"] * (4 - n), f"pick{n}"] for n in (1, 2, 3)]
     assert slurm.run(ALICE, f"cat {folder}/ran").split() == [line for r in rounds for line in r]

@@ -12,6 +12,8 @@ from tests.support.portal import PortalProcess
 from tests.support.slurm import ALICE
 from tests.support.waiting import eventually
 
+REFUSED = {"directives": ["--reservation=none-such"]}  # By Slurm, and not by our own checks.
+
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
@@ -20,14 +22,14 @@ def hurry(monkeypatch):
 
 
 def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slurm, folder, bob):
-    def noting(name, then="", **fields):
+    def noting(name, then="", spec=None, **fields):
         command = f"echo {name}$SLURM_ARRAY_TASK_ID >> ran\n{then}"
-        return step(name, command, spec={"workdir": folder}, **fields)
+        return step(name, command, spec=spec or {"workdir": folder}, **fields)
 
     steps = [
         noting("pick", after=["fit"]),
         noting("data"),
-        noting("fit", "test -e mended -o $SLURM_ARRAY_TASK_ID = 1", after=["data"], array="1-2"),
+        noting("fit", "test $SLURM_ARRAY_TASK_ID = 1", after=["data"], array="1-2"),
         noting("alarm", after_failure=["fit"]),
         noting("unneeded", after_failure=["data"]),
     ]
@@ -46,8 +48,15 @@ def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slu
     assert bob.pages.get(f"/pipelines/{pipeline['id']}").status_code == 404
     eventually(lambda: told(on_slurm))
 
-    slurm.run(ALICE, f"touch {folder}/mended")
-    assert act(on_slurm, pipeline, "resume").status_code == 200
+    def resume_with(*steps):
+        changed = {"cluster": "hpc", "name": "Fits", "steps": steps}
+        return act(on_slurm, pipeline, "resume", changed=changed)
+
+    assert "keep the steps" in resume_with(*steps[1:]).json()["detail"]
+    assert resume_with(noting("pick", after=["fit"], spec=REFUSED), *steps[1:]).status_code == 422
+    assert current(on_slurm, pipeline)["jobs"][2]["id"] == failed["jobs"][2]["id"]
+    steps[2] = noting("fit", after=["data"], array="1-2")
+    assert resume_with(*steps).status_code == 200
     assert finish(on_slurm, pipeline)["state"] == "completed"
     ran = slurm.run(ALICE, f"cat {folder}/ran").split()
     assert [ran[0], *sorted(ran[1:3]), *ran[3:]] == [
@@ -68,7 +77,7 @@ def test_a_refusal_or_a_cancel_leaves_nothing_to_run(on_slurm, slurm, folder):
         on_slurm,
         step("a", touching, spec={"name": name}),
         step("b", touching, spec={"name": name}, after_end=["a"]),
-        step("c", touching, spec={"directives": ["--reservation=none-such"]}, after=["b"]),
+        step("c", touching, spec=REFUSED, after=["b"]),
         step("d", touching, after=["c"]),
     )
     assert (refused.status_code, refused.json()["field"]) == (422, "steps.2.spec")

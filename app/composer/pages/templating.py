@@ -69,7 +69,7 @@ class Editor:
         try:
             content = editing.read(values)
             if self.opened:
-                based_on = editing.version_number(values.get("replaces") or values.get("based_on"))
+                based_on = editing.number(values.get("replaces") or values.get("based_on"))
                 template_id = self.opened.template.id
                 saved = await db.write(authoring.save, author, template_id, content, based_on, note)
             else:
@@ -81,7 +81,7 @@ class Editor:
 
     async def _overtaken(self, values: Values) -> list[diffs.Line] | None:
         """What was saved since the editor was opened, if anything was."""
-        based_on, page = editing.version_number(values.get("based_on")), self.page
+        based_on, page = editing.number(values.get("based_on")), self.page
         if not self.opened or based_on == self.opened.template.latest:
             return None
         base = await page.db.read(access.find_version, page.viewer, self.opened.template, based_on)

@@ -68,7 +68,7 @@ class Editor:
         )
 
     async def act(self) -> Response:
-        """Submit the pipeline, or save it, by which button was pressed."""
+        """Submit, save or resume the pipeline, by which button was pressed."""
         values = await self.page.values()
         try:
             blueprint = form.read(values)
@@ -77,7 +77,11 @@ class Editor:
         try:
             if values.get("save"):
                 return await self._save(values, blueprint)
-            return await self.page.submit(values, self.page.order(blueprint, values, {}))
+            page, order = self.page, self.page.order(blueprint, values, {})
+            if values.get("resume") and (earlier := editing.number(values.get("resumable"))):
+                await page.launcher.resume(page.viewer, earlier, order)
+                return redirect(f"/pipelines/{earlier}")
+            return await page.submit(values, order)
         except BatchdeckError as error:
             found = sheet.findings_of(error)
             return await self.show(values, [form.beside_its_field(one, values) for one in found])
@@ -87,7 +91,7 @@ class Editor:
         if not values.get("template.name", "").strip():
             raise Invalid("Give the pipeline a name to save it under.", field="name")
         if self.opened:
-            based_on = editing.version_number(values.get("replaces") or values.get("based_on"))
+            based_on = editing.number(values.get("replaces") or values.get("based_on"))
             saved = await db.write(
                 saving.save, author, self.opened.template.id, blueprint, based_on, note
             )
@@ -129,6 +133,7 @@ async def new(editor: Editing, again: AnyId | None = None, example: bool = False
     pipeline = earlier.pipeline
     blueprint = Blueprint.model_validate(pipeline.blueprint)
     values = form.fill(blueprint) | {"cluster": earlier.cluster, "account": pipeline.account or ""}
+    values["resumable"] = str(pipeline.id) if earlier.can_resume else ""
     for row, parameter in enumerate(blueprint.parameters):
         values[f"parameters.{row}.default"] = pipeline.variables[parameter.name]
     return await editor.show(values)

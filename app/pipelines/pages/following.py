@@ -19,6 +19,8 @@ from app.web.forms import AnyId, Id
 from app.web.rendering import redirect, render
 from app.web.services import Db
 
+FAILURES_SHOWN = 5
+
 router = APIRouter(prefix="/pipelines")
 
 
@@ -31,6 +33,7 @@ class PipelinePage:
 
     async def show(self, error: BatchdeckError | None = None) -> Response:
         current = await self.db.read(progress.own, self.viewer, self.id)
+        failed = current.failed[:FAILURES_SHOWN]
         return render(
             self.request,
             "pipelines/pipeline.html",
@@ -38,7 +41,8 @@ class PipelinePage:
             here=self.address,
             current=current,
             drawing=layout.draw(current.nodes),
-            repairs=await self.db.read(resuming.repairs, self.sites, self.viewer, current),
+            repairs=await self.db.read(resuming.repairs, self.sites, self.viewer, failed),
+            failed=failed,
             now=now(),
         )
 

@@ -61,7 +61,9 @@ class OrderPage:
         self, blueprint: Blueprint, values: Values, answers: Values, origin: Origin | None = None
     ) -> Order:
         account = values.get("account", "").strip() or None
-        return Order(blueprint, self.seat(values).cluster.name, answers, account, origin)
+        return Order(
+            blueprint, self.seat(values).cluster.name, answers, account, values.get("seen"), origin
+        )
 
     async def preview(
         self, values: Values, order: Order | None
@@ -88,7 +90,7 @@ class OrderPage:
         # A double click makes one pipeline; going back and changing something makes another.
         sent = repr((values.get("nonce") or secrets.token_hex(), order))
         key = hashlib.sha256(sent.encode(errors="replace")).hexdigest()
-        made, _ = await self.launcher.start(self.viewer, order, seen=values.get("seen"), key=key)
+        made, _ = await self.launcher.start(self.viewer, order, key)
         return redirect(f"/pipelines/{made}")
 
 
