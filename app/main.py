@@ -44,8 +44,8 @@ from app.notifications.sending import Sender
 from app.pipelines import api as pipeline_api
 from app.pipelines import pages as pipeline_pages
 from app.pipelines.handover import Handover
-from app.pipelines.keeper import Keeper as Steward
 from app.pipelines.launching import Launcher
+from app.pipelines.steward import Steward
 from app.settings import Settings
 from app.spec import quantities
 from app.usage import api as usage_api

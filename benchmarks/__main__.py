@@ -5,14 +5,34 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import backfill, composing, listing, logs, pipelines, submitting, tracking, usage, watching
+from benchmarks import (
+    backfill,
+    composing,
+    listing,
+    logs,
+    pipelines,
+    submitting,
+    tracking,
+    usage,
+    watching,
+)
 from benchmarks.timing import HEADING, table_row
 from tests.support.portal import PortalProcess
 from tests.support.slurm import RealCluster
 
 PARTS = {
     part.__name__.removeprefix("benchmarks."): part
-    for part in (composing, submitting, pipelines, watching, tracking, listing, logs, usage, backfill)
+    for part in (
+        composing,
+        submitting,
+        pipelines,
+        watching,
+        tracking,
+        listing,
+        logs,
+        usage,
+        backfill,
+    )
 }
 
 slurm = RealCluster.find() or sys.exit("The benchmark needs the test cluster: sudo make cluster")

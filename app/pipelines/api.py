@@ -17,9 +17,9 @@ from app.library.sharing import Audience
 from app.pipelines import progress, saving
 from app.pipelines.blueprint import Blueprint
 from app.pipelines.drafting import Order
-from app.pipelines.keeper import Keeping
 from app.pipelines.launching import Launching
 from app.pipelines.progress import Progress, Stage
+from app.pipelines.steward import Stewarding
 from app.schedulers.dependencies import Outcome
 from app.schedulers.reports import State
 from app.spec.findings import Finding
@@ -210,8 +210,10 @@ async def get_pipeline(caller: Caller, db: Db, pipeline_id: Id) -> PipelineOut:
 
 
 @router.post("/{pipeline_id}/cancel")
-async def cancel_pipeline(caller: Caller, db: Db, keeper: Keeping, pipeline_id: Id) -> PipelineOut:
-    await keeper.stop(caller, pipeline_id)
+async def cancel_pipeline(
+    caller: Caller, db: Db, steward: Stewarding, pipeline_id: Id
+) -> PipelineOut:
+    await steward.stop(caller, pipeline_id)
     return await get_pipeline(caller, db, pipeline_id)
 
 

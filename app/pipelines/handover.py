@@ -23,9 +23,9 @@ from app.jobs.models import Job
 from app.jobs.submission import Packed, Submissions
 from app.pipelines import drafting, graph, progress
 from app.pipelines.blueprint import Blueprint
-from app.pipelines.keeper import Keeper
 from app.pipelines.models import Pipeline
 from app.pipelines.progress import Progress, Stage
+from app.pipelines.steward import Steward
 from app.remote.client import Worker
 from app.schedulers.dependencies import Dependency, Outcome
 from app.schedulers.reports import Accepted, Refused, State
@@ -44,14 +44,14 @@ class Handover:
         profiles: Profiles,
         submissions: Submissions,
         desk: Desk,
-        keeper: Keeper,
+        steward: Steward,
     ) -> None:
         self._db = db
         self._links = links
         self._profiles = profiles
         self._submissions = submissions
         self._desk = desk
-        self._keeper = keeper
+        self._steward = steward
 
     async def run(
         self,
@@ -62,7 +62,7 @@ class Handover:
     ) -> int:
         """Submit these nodes. A refusal leaves the pipeline as it was `before`, or leaves none.
 
-        If an answer is lost, the keeper finishes or undoes the work.
+        If an answer is lost, the steward finishes or undoes the work.
         """
         worker = await self._links.of(next(iter(drafts.values())).seat.usable()).worker()
         copies: dict[str, str] = {}
@@ -84,7 +84,7 @@ class Handover:
                 raise _refusal(sent, place, last)
             if last:
                 with contextlib.suppress(BatchdeckError):
-                    await self._keeper.release(person, sent)
+                    await self._steward.release(person, sent)
         return sent.pipeline.id
 
     async def _send(
@@ -113,8 +113,8 @@ class Handover:
         return answers
 
     async def _take_back(self, person: Person, sent: Progress, before: Pipeline | None) -> None:
-        with contextlib.suppress(BatchdeckError):  # They are on hold, and the keeper tries again.
-            await self._keeper.cancel(person, sent.handed_over)
+        with contextlib.suppress(BatchdeckError):  # They are on hold, and the steward tries again.
+            await self._steward.cancel(person, sent.handed_over)
             await self._db.write(_forget, sent, before)
 
 
@@ -146,6 +146,7 @@ def _record(
         if place in packed:
             job = submission.record(session, person, packed[place])
             job.pipeline_id, job.pipeline_step = pipeline.id, place
+            job.may_resend = False  # Later on, the scheduler may have forgotten its parents.
     return progress.of(session, pipeline)
 
 

@@ -15,20 +15,20 @@ from app.jobs import overview
 from app.pipelines import drafting, progress, resuming
 from app.pipelines.drafting import Drafted, NotSeen, Order
 from app.pipelines.handover import Handover
-from app.pipelines.keeper import Keeper
 from app.pipelines.models import Pipeline
+from app.pipelines.steward import Steward
 from app.spec.findings import Blocked, Finding, errors_in
 from app.web.services import service
 
 
 class Launcher:
     def __init__(
-        self, db: Database, profiles: Profiles, handover: Handover, keeper: Keeper
+        self, db: Database, profiles: Profiles, handover: Handover, steward: Steward
     ) -> None:
         self._db = db
         self._profiles = profiles
         self._handover = handover
-        self._keeper = keeper
+        self._steward = steward
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     async def start(
@@ -58,7 +58,7 @@ class Launcher:
                 resuming.drafts, self._profiles, person, current, edited, repair=repair
             )
             # The old jobs of these nodes must not run beside the new ones.
-            await self._keeper.cancel(person, current.to_redo)
+            await self._steward.cancel(person, current.to_redo)
             before = current.pipeline
             pipeline = Pipeline(**before.model_dump() | (_columns(edited) if edited else {}))
             await self._handover.run(person, pipeline, drafts, before)

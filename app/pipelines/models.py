@@ -35,7 +35,7 @@ class Pipeline(Row, table=True):
     handing_over: list[int] = Field(default_factory=list, sa_type=JSON)
     problem: str | None = None  # Why the last hand-over was taken back.
     cancel_requested: bool = False
-    is_open: bool = True  # The keeper has yet to see its end.
+    is_open: bool = True  # The steward has yet to see its end.
 
     @property
     def graph(self) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Keeping a blueprint in the library, which does the versions, the sharing and the reviews."""
+"""Stewarding a blueprint in the library, which does the versions, the sharing and the reviews."""
 
 from sqlmodel import Session
 

@@ -21,7 +21,7 @@ def hurry(monkeypatch):
     monkeypatch.setattr(pace, "QUIET_INTERVAL", 2)
 
 
-def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slurm, folder, bob):
+def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slurm, folder):
     def noting(name, then="", spec=None, **fields):
         command = f"echo {name}$SLURM_ARRAY_TASK_ID >> ran\n{then}"
         return step(name, command, spec=spec or {"workdir": folder}, **fields)
@@ -44,8 +44,6 @@ def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slu
         {"skipped": 2, "completed": 2, "failed": 1},
     )
     assert "1 of 2 tasks failed" in on_slurm.pages.get(f"/pipelines/{pipeline['id']}").text
-    assert {act(bob, pipeline, action).status_code for action in ("cancel", "resume")} == {404}
-    assert bob.pages.get(f"/pipelines/{pipeline['id']}").status_code == 404
     eventually(lambda: told(on_slurm))
 
     def resume_with(*steps):

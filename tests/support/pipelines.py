@@ -1,5 +1,6 @@
 """Submitting and following pipelines through the API."""
 
+from app.schedulers.reports import FINAL_STATES
 from tests.support.waiting import eventually
 
 
@@ -32,7 +33,7 @@ def finish(member, pipeline):
     def ended():
         now = current(member, pipeline)
         states = {now["state"], *(job["state"] for job in now["jobs"])}
-        return states <= {"completed", "failed", "cancelled"} and now
+        return states <= FINAL_STATES and now
 
     return eventually(ended, 90)
 

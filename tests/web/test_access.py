@@ -12,6 +12,8 @@ from fastapi.routing import iter_route_contexts
 from app.accounts.access import COOKIE
 from app.accounts.models import Role
 from app.db import database_path
+from app.jobs.models import Job
+from app.pipelines.models import Pipeline
 from tests.support import library
 from tests.support.waiting import eventually
 
@@ -35,6 +37,7 @@ QUERIES = [
     *(f"{path}?q=canary" for path in ("/jobs", "/jobs.csv", "/templates")),
     *(f"/api/v1{path}?q=canary" for path in ("/jobs", "/templates")),
     *("/compose?again=1", "/compare?job=1&job=2", "/templates/new?job=1", "/jobs?before=2"),
+    "/pipelines/new?again=1",
     *("/jobs/1/log/search?q=canary", "/api/v1/jobs/1/log/search?q=canary"),
     *(
         f"{path}?group=lab&{query}"
@@ -75,6 +78,17 @@ def cast(portal, on_box, bob, carol, admin):
     return dict(zip(names, (on_box, bob, supervisor, admin, carol), strict=True))
 
 
+def add_pipeline(owner, job):
+    """Straight into the database, since the owner's workstation has no queue."""
+    blueprint = {"steps": [{"name": "a", "spec": {"command": ": canary-command"}}]}
+    held = {"blueprint": blueprint, "variables": {"X": "canary-variable"}, "is_open": False}
+    with owner.portal.db.writing() as session:
+        nodes = [{"step": 0, "name": "a"}]
+        session.add(Pipeline(owner_id=owner.person.id, cluster_id=1, name="a", nodes=nodes, **held))
+        step = session.get_one(Job, job["id"])
+        step.pipeline_id, step.pipeline_step = 1, 0
+
+
 @pytest.fixture
 def ids(cast, admin):
     """Gives the owner one of everything."""
@@ -92,6 +106,7 @@ def ids(cast, admin):
     draft = library.save(owner, ": canary-draft", name="canary-title")
     library.run(owner, draft)
     admin.pages.post("/people/invitations")
+    add_pipeline(owner, owner.run("true"))
     return {
         "job_id": job["id"],
         "snapshot_id": snapshot["id"],

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 BROKE_OFF = "Its submission broke off half-way, so the steps that had gone in were cancelled."
 
 
-class Keeper:
+class Steward:
     def __init__(
         self,
         db: Database,
@@ -153,4 +153,4 @@ def _conclude(session: Session, pipeline_id: int) -> None:
         current.pipeline.is_open = not all(stage.job.is_over for stage in current.stages)
 
 
-Keeping = Annotated[Keeper, service(Keeper)]
+Stewarding = Annotated[Steward, service(Steward)]
