@@ -29,6 +29,8 @@ def test_a_template_is_seen_by_those_it_is_for(portal, box, alice, bob, carol, s
             client = outsider.api if route.path.startswith("/api/") else outsider.pages
             url = portal.url + route.path.format(template_id=saved[template]["id"])
             sent = bodies.get(route.path.rpartition("/")[2], {})
+            if route.path.startswith("/api/v1/pipelines/") and sent is body:
+                sent = {"steps": [{"name": "a", "spec": body["spec"]}], "based_on": 1}
             assert client.request(min(route.methods), url, json=sent).status_code == 404, url
 
 
