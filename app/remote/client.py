@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import struct
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -12,7 +13,8 @@ from typing import Any, Protocol
 import asyncssh
 
 from app.remote.commands import Command, NotSent, Parcel, Result
-from app.remote.errors import RemoteError, RemoteFileMissing, Unreachable
+from app.remote.errors import RemoteError, Unreachable, failure
+from app.remote.pace import Pace
 
 LENGTHS = struct.Struct(">II")
 LONGEST_FRAME = 48 * 2**20
@@ -71,17 +73,20 @@ class Worker:
         self._pieces = asyncio.Semaphore(PIECES_IN_FLIGHT)
         self._tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._beat())]
         self.closed = asyncio.Event()
+        self.streams: set[str] = set()
+        self.up, self.down = Pace(), Pace()
+        self.round_trip = PATIENCE  # The quickest answer so far.
 
     @property
     def busy(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._waiting or self.streams)
 
     async def hello(self, variables: Sequence[str]) -> Identity:
-        header, _ = await self._ask("hello", variables=variables)
+        header, _ = await self.ask("hello", variables=variables)
         return Identity(**header)
 
     async def run(self, command: Command, stdin: str = "") -> Result:
-        header, stdout = await self._ask(
+        header, stdout = await self.ask(
             "run", stdin.encode(), patience=command.timeout + PATIENCE, command=vars(command)
         )
         return Result(stdout=stdout.decode(errors="replace"), **header)
@@ -94,7 +99,7 @@ class Worker:
     async def read(self, path: str, offset: int = 0, length: int = PIECE) -> Chunk:
         """Up to one piece of a file. A negative offset counts from its end."""
         async with self._pieces:
-            header, data = await self._ask(
+            header, data = await self.ask(
                 "read", path=path, offset=offset, length=min(length, PIECE)
             )
         return Chunk(data=data, **header)
@@ -114,7 +119,7 @@ class Worker:
 
         The answer starts `overlap` bytes before `offset`.
         """
-        header, data = await self._ask(
+        header, data = await self.ask(
             "follow",
             patience=None,
             path=path,
@@ -125,26 +130,26 @@ class Worker:
         return Chunk(data=data, **header)
 
     async def write(self, path: str, data: bytes) -> None:
-        await self._ask("write", data, path=path)
+        await self.ask("write", data, path=path)
 
     async def make_folders(self, paths: Sequence[str], mode: int = 0o777) -> None:
-        await self._ask("make_folders", paths=paths, mode=mode)
+        await self.ask("make_folders", paths=paths, mode=mode)
 
     async def remove(self, paths: Sequence[str]) -> None:
-        await self._ask("remove", paths=paths)
+        await self.ask("remove", paths=paths)
 
     async def names_in(self, folder: str) -> set[str]:
-        header, _ = await self._ask("watch", folder=folder, seen=None)
+        header, _ = await self.ask("watch", folder=folder, seen=None)
         return set(header["present"])
 
     async def watch(self, folder: str, seen: Collection[str]) -> set[str]:
         """The folder's names, once there is one that is not among `seen`."""
-        header, _ = await self._ask("watch", patience=None, folder=folder, seen=list(seen))
+        header, _ = await self.ask("watch", patience=None, folder=folder, seen=list(seen))
         return set(header["present"])
 
     async def submit(self, parcel: Parcel, command: Command | None) -> Result | NotSent | None:
         """Submit at most once, however often it is called. None means that the outcome is open."""
-        header, _ = await self._ask(
+        header, _ = await self.ask(
             "submit",
             parcel.script.encode(),
             patience=PATIENCE + (command.timeout if command else 0),
@@ -169,12 +174,12 @@ class Worker:
                 reply.set_exception(Unreachable("The connection to the cluster was lost."))
         self._hang_up()
 
-    async def _ask(
+    async def ask(
         self, op: str, body: bytes = b"", *, patience: float | None = PATIENCE, **arguments: object
     ) -> Reply:
         if self.closed.is_set():
             raise Unreachable("The connection to the cluster was lost.")
-        number = next(self._ids)
+        number, sent = next(self._ids), time.monotonic()
         reply = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             self._send({"id": number, "op": op, **arguments}, body)
@@ -186,8 +191,9 @@ class Worker:
             del self._waiting[number]
             if reply.cancelled():
                 self._send({"id": number, "op": "cancel"})
+        self.round_trip = min(self.round_trip, time.monotonic() - sent)
         if "error" in header:
-            raise (RemoteFileMissing if header["missing"] else RemoteError)(header["error"])
+            raise failure(header["error"], header["code"])
         return header, data
 
     def _send(self, header: dict[str, object], body: bytes = b"") -> None:
@@ -222,5 +228,5 @@ class Worker:
         with contextlib.suppress(Unreachable):
             while True:
                 await asyncio.sleep(HEARTBEAT)
-                await self._ask("ping")
+                await self.ask("ping")
         self.close()

@@ -30,3 +30,26 @@ class RemoteError(BatchdeckError):
 
 class RemoteFileMissing(RemoteError):
     status = 404
+
+
+class RemoteFileChanged(RemoteError):
+    """It is not the file that the request took it for."""
+
+    status = 412
+
+
+_STATUSES = {
+    403: ("EACCES", "EPERM", "EROFS"),
+    409: ("EEXIST", "ENOTEMPTY", "EBUSY", "ECANCELED"),
+    422: ("EISDIR", "ENOTDIR", "EINVAL", "ENAMETOOLONG", "ELOOP", "EXDEV", "EFBIG"),
+    429: ("EMFILE",),
+    507: ("ENOSPC", "EDQUOT"),
+}
+
+
+def failure(message: str, code: str | None) -> RemoteError:
+    """The error for the name of an `errno`. Its number would differ between systems."""
+    kinds = {"ENOENT": RemoteFileMissing, "ESTALE": RemoteFileChanged}
+    error = kinds.get(code or "", RemoteError)(message)
+    error.status = next((n for n, codes in _STATUSES.items() if code in codes), error.status)
+    return error

@@ -16,7 +16,10 @@ from app.remote.errors import Unreachable, WorkerFailed
 
 START_DEADLINE = 40.0
 
-_SOURCE = Path(__file__).with_name("worker.py").read_bytes()
+_SOURCE = Path(__file__).with_name("worker.py").read_bytes() + b"".join(
+    b"learn(%r)\n" % module.read_bytes()
+    for module in sorted(Path(__file__).with_name("filing").glob("[a-z]*.py"))
+)
 _READY = b"BATCHDECK-READY"
 
 # Start-up files may print or `read`. So frames travel on descriptors of their own, and the

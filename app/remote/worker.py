@@ -27,6 +27,10 @@ Reply = Tuple[Json, bytes]
 LENGTHS = struct.Struct(">II")
 SILENCE_LIMIT = 45.0
 SUBMIT_LIMIT = 120.0
+ADVICE = {
+    errno.ENOSPC: ". The disk is full: delete or move something there, then try again.",
+    errno.EDQUOT: ". Your quota of space or files is full: delete or move some, then try again.",
+}
 
 
 def login_environment() -> Dict[str, str]:
@@ -280,11 +284,19 @@ for function in (hello, ping, run, read, follow, write, make_folders, remove, wa
     OPERATIONS[function.__name__] = function
 
 
+def learn(source: bytes) -> None:
+    """Take on the operations of a module that the portal has sent along."""
+    module: Json = {}
+    exec(source, module)
+    OPERATIONS.update((operation.__name__, operation) for operation in module["OPERATIONS"])
+
+
 def describe(error: OSError) -> str:
     name = error.filename
     if isinstance(name, bytes):
         name = name.decode("utf-8", "replace")
-    return f"{name}: {error.strerror}" if name else str(error.strerror)
+    reason = f"{error.strerror}{ADVICE.get(error.errno or 0, '')}"
+    return f"{name}: {reason}" if name else reason
 
 
 class Server:
@@ -344,9 +356,10 @@ class Server:
         try:
             header, body = OPERATIONS[request.operation](request, **request.arguments)
         except OSError as error:
-            header, body = {"error": describe(error), "missing": error.errno == errno.ENOENT}, b""
+            code = errno.errorcode.get(error.errno or 0)
+            header, body = {"error": describe(error), "code": code}, b""
         except Exception as error:
-            header, body = {"error": repr(error), "missing": False}, b""
+            header, body = {"error": repr(error), "code": None}, b""
         del self.open[request.id]
         encoded = json.dumps(dict(header, id=request.id)).encode()
         with self.sending, contextlib.suppress(OSError):

@@ -132,6 +132,8 @@ async def test_it_leaves_when_the_heartbeat_stops(server, monkeypatch):
     "name",
     [
         "remote/worker.py",
+        "remote/filing/carrying.py",
+        "remote/filing/looking.py",
         "remote/tools.py",
         "remote/scanner.py",
         "schedulers/workstation/runner.py",
