@@ -27,6 +27,9 @@ from app.composer import pages as composer_pages
 from app.composer.preflight import Preflight
 from app.db import Database
 from app.errors import Invalid
+from app.files import api as file_api
+from app.files import pages as file_pages
+from app.files.quotas import Quotas
 from app.jobs import api as job_api
 from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
@@ -92,6 +95,7 @@ def create_app(settings: Settings) -> FastAPI:
     keeper = Keeper(Calendar(settings.time_zone), db, following, watching, changes, traffic)
     steward = Steward(db, submissions, following, desk, changes)
     handover = Handover(db, links, profiles, submissions, desk, steward)
+    quotas = Quotas(links)
     sender = Sender(settings)
     courier = Courier(db, vault, sender, changes)
 
@@ -120,7 +124,7 @@ def create_app(settings: Settings) -> FastAPI:
         max_body_size=LARGEST_BODY,
     )
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
-    services += [following, Gate(db), Preflight(links, profiles), sender]
+    services += [following, Gate(db), Preflight(links, profiles, quotas), sender, quotas]
     services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
     services += [steward, Launcher(db, profiles, handover, steward)]
     app.state.services = {type(service): service for service in services}
@@ -158,6 +162,7 @@ def _add_routes(app: FastAPI) -> None:
         library_api,
         pipeline_api,
         usage_api,
+        file_api,
         cluster_api,
         account_api,
         notification_api,
@@ -171,6 +176,7 @@ def _add_routes(app: FastAPI) -> None:
         library_pages,
         usage_pages,
         pipeline_pages,
+        file_pages,
         cluster_pages,
         account_pages,
         notification_pages,

@@ -1,4 +1,4 @@
-"""The checks that take time: ShellCheck, paths on the cluster, and the scheduler's own trial.
+"""The checks that take time: ShellCheck, paths and quotas, and the scheduler's own trial.
 
 They run apart from previews, which show what was last found for as long as it still applies.
 """
@@ -16,6 +16,8 @@ from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.composer import shellcheck
 from app.errors import BatchdeckError
+from app.files import crowding
+from app.files.quotas import Quotas
 from app.jobs.drafts import Draft, Need
 from app.remote.client import Worker
 from app.remote.commands import tool
@@ -41,6 +43,7 @@ class _Memory:
     shell: tuple[str, list[Finding]] = ("", [])
     paths: dict[tuple[int, Need], tuple[float, Measured]] = field(default_factory=dict)
     trial: tuple[object, float, Estimate | Refused | None] = (None, 0, None)
+    crowded: tuple[object, list[Finding]] = (None, [])
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -51,9 +54,10 @@ class Verdict:
 
 
 class Preflight:
-    def __init__(self, links: Links, profiles: Profiles) -> None:
+    def __init__(self, links: Links, profiles: Profiles, quotas: Quotas) -> None:
         self._links = links
         self._profiles = profiles
+        self._quotas = quotas
         self._memories: defaultdict[int, _Memory] = defaultdict(_Memory)
 
     def known(self, person_id: int, draft: Draft) -> Verdict:
@@ -63,6 +67,7 @@ class Preflight:
         findings += _path_findings(
             draft, {key[1]: memory.paths[key][1] for key in keys if key in memory.paths}
         )
+        findings += memory.crowded[1] if memory.crowded[0] == _writes(draft) else []
         outcome = memory.trial[2] if memory.trial[0] == _request(draft) else None
         if isinstance(outcome, Refused):
             findings.append(error(outcome.message, outcome.field if draft.spec else None))
@@ -81,6 +86,7 @@ class Preflight:
                 await _measure(worker, draft, memory)
                 if not errors_in([*draft.findings, *self.known(person_id, draft).findings]):
                     await self._try(worker, draft, memory)
+                memory.crowded = _writes(draft), await crowding.check(self._quotas, worker, draft)
             except BatchdeckError as failure:
                 unasked = warning(f"Nothing was checked on the cluster. {failure.message}", None)
                 return Verdict([*self.known(person_id, draft).findings, unasked], None)
@@ -105,6 +111,10 @@ def _shell_text(draft: Draft) -> str:
 def _request(draft: Draft) -> object:
     """What the scheduler's verdict depends on. The name, and so the command, is no part of it."""
     return draft.seat.cluster.id, draft.plan.demands
+
+
+def _writes(draft: Draft) -> object:
+    return draft.seat.cluster.id, crowding.written_by(draft)
 
 
 async def _measure(worker: Worker, draft: Draft, memory: _Memory) -> None:

@@ -29,6 +29,8 @@ class StorageArea(Value):
     name: Line
     path: Line
     note: Line | None = None
+    purge_days: int | None = Field(default=None, ge=1, le=3650)
+    aliases: list[Line] = []  # Links by which members also reach it.
 
 
 class Profile(Value):
@@ -64,6 +66,7 @@ class Profile(Value):
     proxy_module: Word | None = None
     container_module: Word | None = None
     container_cache: Line | None = None
+    container_folders: list[Line] = ["~/containers"]
 
     def gpu(self, name: str | None) -> GpuModel | None:
         return next((gpu for gpu in self.gpus if name in (gpu.name, *gpu.aliases)), None)

@@ -1,6 +1,8 @@
 // What the server cannot do for the composer: apply fixes, and keep a draft across reloads.
 // A template's editor and its short form use it too, but keep no draft.
 
+import "./picker.js";
+
 const form = document.querySelector("#composer");
 const draftKey = form.dataset.draft;
 

@@ -9,6 +9,7 @@ from sqlmodel import Session
 from app.clusters.profiles import Profiles, Sites
 from app.db import now
 from app.errors import BatchdeckError
+from app.files import of_jobs
 from app.jobs import again, records, reruns, tails, tasks
 from app.jobs.diagnosis import lines_of
 from app.jobs.efficiency import Efficiency
@@ -80,8 +81,10 @@ def _details(session: Session, profiles: Profiles, view: TaskView) -> dict[str, 
         explained = records.latest_run(session, job, cause.tasks[0])
     else:
         explained = run if cause or job.state is State.CANCELLED else None
+    source = records.source_of(session, job)
     return {
-        "source": records.source_of(session, job),
+        "source": source,
+        "storage": of_jobs.storage_of(profiles, view, source),
         "results_saved": records.results_saved(session, job),
         "attempts": records.attempts(session, job, view.task),
         "gpu_series": run and run.gpus and records.gpu_series(session, run),
