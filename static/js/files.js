@@ -6,7 +6,7 @@ function showTicks() {
   const pack = document.querySelector("#pack span");
   if (!pack) return;
   const ticked = document.querySelectorAll("#rows tbody :checked").length;
-  pack.textContent = ticked ? `Download ${ticked}` : "Download all";
+  pack.textContent = ticked ? `Download ${ticked}` : "Download folder";
   document.querySelector("#delete")?.toggleAttribute("disabled", !ticked);
 }
 

@@ -142,10 +142,12 @@ class Archive(Stream):
 
     def read(self, offset: int, length: int) -> bytes:
         data: bytes = self.tar.stdout.read(length)
-        # 1 means only that a file changed meanwhile, as a running job's log does.
-        if len(data) < length and self.tar.wait() not in (0, 1):
+        if len(data) < length and self.tar.wait():
             self.complaints.seek(0)
-            raise OSError(errno.EIO, self.complaints.read(500).decode("utf-8", "replace"))
+            said = self.complaints.read().decode("utf-8", "replace")
+            # 1 means that a file changed meanwhile. A log may grow, but zeros are no file's end.
+            if self.tar.returncode != 1 or "padding with zeros" in said:
+                raise OSError(errno.EIO, said[-500:])
         return data
 
 
@@ -177,18 +179,24 @@ class Upload(Stream):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
         if offset > size_of(self.draft):
             raise OSError(errno.ECANCELED, f"Only {size_of(self.draft)} bytes have arrived so far")
-        try:
-            self.descriptor = os.open(self.draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, folder) from None
-        self.resources.callback(os.close, self.descriptor)
-        if os.fstat(self.descriptor).st_nlink > 1:
-            raise OSError(errno.EEXIST, "This is in the way, and is no upload's draft", self.draft)
+        self.open_draft()
         if not keep:
             self.resources.callback(discard, self.draft)
         os.ftruncate(self.descriptor, offset)
         self.take_permissions()
         return {}
+
+    def open_draft(self) -> None:
+        existed = os.path.lexists(self.draft)
+        try:
+            self.descriptor = os.open(self.draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.path.dirname(self.draft)) from None
+        self.resources.callback(os.close, self.descriptor)
+        # In a group's folder it may be a colleague's, or another name of some other file.
+        status = os.fstat(self.descriptor)
+        if existed and (status.st_uid != os.geteuid() or status.st_nlink > 1):
+            raise OSError(errno.EEXIST, "This is in the way, and is no draft of yours", self.draft)
 
     def check_target(self) -> None:
         version = version_at(self.path)
