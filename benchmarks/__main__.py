@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     backfill,
     composing,
+    files,
     listing,
     logs,
     pipelines,
@@ -30,6 +31,7 @@ PARTS = {
         tracking,
         listing,
         logs,
+        files,
         usage,
         backfill,
     )

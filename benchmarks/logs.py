@@ -72,7 +72,7 @@ def measure(member, slurm):
 
         for task, size in ((1, "2K"), (2, "2G")):
             slurm.run(user, f"yes '{LINE}' | head -c {size} > {FOLDER}/{task}.log")
-        with _tab(member) as page:
+        with tab(member) as page:
             yield from _opening(member, page, url)
             page.goto(url)
             with writing(FLOOD):
@@ -113,7 +113,7 @@ async def _watch_together(member, url, start_writer):
 
 
 @contextmanager
-def _tab(member):
+def tab(member):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         context = browser.new_context(base_url=member.portal.url)

@@ -27,8 +27,10 @@ def table_row(figure):
     if isinstance(figure, str):
         return f"| {figure} |{' |' * 5}"
     median = statistics.median(figure.seconds)
-    p95 = statistics.quantiles(figure.seconds, n=20, method="inclusive")[-1]
-    cells = [figure.work, f"{median * 1000:.1f}", f"{p95 * 1000:.1f}", figure.baseline, "", ""]
+    cells = [figure.work, f"{median * 1000:.1f}", "", figure.baseline, "", ""]
+    if len(figure.seconds) > 1:
+        p95 = statistics.quantiles(figure.seconds, n=20, method="inclusive")[-1]
+        cells[2] = f"{p95 * 1000:.1f}"
     if figure.baseline_seconds:
         baseline = statistics.median(figure.baseline_seconds)
         cells[-2:] = f"{baseline * 1000:.0f}", f"{baseline / median:.1f}"
