@@ -8,6 +8,7 @@ from app.accounts.access import Caller
 from app.clusters.links import MemberLinks
 from app.clusters.profiles import Sites
 from app.files import downloads, names, uploads
+from app.files.names import Given
 from app.files.quotas import Metering, Report
 from app.files.storage import Storage
 from app.files.uploads import Key, Progress, Terms
@@ -25,7 +26,6 @@ async def _storage(caller: Caller, db: Db, links: MemberLinks, sites: Sites, nam
 
 
 Own = Annotated[Storage, Depends(_storage)]
-Named = Annotated[str, Query(min_length=1)]
 
 
 class EntryOut(BaseModel):
@@ -67,40 +67,40 @@ async def list_files(
 
 
 @router.delete("/files", status_code=204)
-async def delete_file(storage: Own, path: Named, recursive: bool = False) -> None:
+async def delete_file(storage: Own, path: Given, recursive: bool = False) -> None:
     """Delete a file, a link or an empty folder, or with `recursive` a folder and all in it."""
     await storage.delete([storage.resolve(path)], recursive=recursive)
 
 
 @router.get("/files/content", response_class=Response)
-async def download(request: Request, storage: Own, path: Named) -> Response:
+async def download(request: Request, storage: Own, path: Given) -> Response:
     """A file's bytes. Honours `Range` and `If-Range`."""
     return await downloads.file(await storage.worker(), storage.resolve(path), request.headers)
 
 
 @router.put("/files/content", max_body_size=uploads.LARGEST)
 async def upload(
-    request: Request, storage: Own, path: Named, terms: Annotated[Terms, Depends()]
+    request: Request, storage: Own, path: Given, terms: Annotated[Terms, Depends()]
 ) -> Progress:
     """Write the body to a file, which appears or is replaced only once all of it has arrived."""
     return await uploads.receive(await storage.worker(), storage.resolve(path), terms, request)
 
 
 @router.get("/files/upload")
-async def get_upload(storage: Own, path: Named, upload: Key) -> Progress:
+async def get_upload(storage: Own, path: Given, upload: Key) -> Progress:
     """The offset from which an upload goes on."""
     return await uploads.progress(await storage.worker(), storage.resolve(path), upload)
 
 
 @router.delete("/files/upload", status_code=204)
-async def give_up_upload(storage: Own, path: Named, upload: Key) -> None:
+async def give_up_upload(storage: Own, path: Given, upload: Key) -> None:
     """Discard what has arrived of an upload."""
     await uploads.progress(await storage.worker(), storage.resolve(path), upload, give_up=True)
 
 
 @router.get("/files/archive", response_class=Response)
 async def download_folder(
-    storage: Own, path: Named, only: Annotated[list[str] | None, Query()] = None
+    storage: Own, path: Given, only: Annotated[list[str] | None, Query()] = None
 ) -> Response:
     """A folder, or `only` some names in it, as a tar archive."""
     folder = storage.resolve(path)
@@ -109,14 +109,14 @@ async def download_folder(
 
 
 @router.post("/files/folder", status_code=201)
-async def create_folder(storage: Own, path: Named) -> EntryOut:
+async def create_folder(storage: Own, path: Given) -> EntryOut:
     """Create a folder, and those above it."""
     await files.new_folder(worker := await storage.worker(), folder := storage.resolve(path))
     return _out(await files.examine(worker, folder))
 
 
 @router.post("/files/move")
-async def move_file(storage: Own, path: Named, body: Move) -> EntryOut:
+async def move_file(storage: Own, path: Given, body: Move) -> EntryOut:
     """Rename or move within one file system. Nothing is ever replaced."""
     await storage.move(storage.resolve(path), to := storage.resolve(body.to, "to"))
     return _out(await files.examine(await storage.worker(), to))

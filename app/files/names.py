@@ -5,13 +5,18 @@ Inside the portal, a path is a string in which bytes that are not UTF-8 are lone
 
 import posixpath
 import re
+from typing import Annotated
 from urllib.parse import quote, urlencode
+
+from fastapi import Query
 
 from app.errors import Invalid
 from app.spec.site import Target
 
 LONGEST_PATH = 4095
 LONGEST_NAME = 255
+
+Given = Annotated[str, Query(min_length=1)]
 
 _CODE = r"x(?:[0189a-f][0-9a-f]|5c|7f)"
 _ESCAPE = re.compile(rf"\\({_CODE})".encode())

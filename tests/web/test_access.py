@@ -108,6 +108,7 @@ def ids(cast, admin):
     admin.pages.post("/people/invitations")
     add_pipeline(owner, owner.run("true"))
     return {
+        "cluster": "box",
         "job_id": job["id"],
         "snapshot_id": snapshot["id"],
         "template_id": shared["id"],

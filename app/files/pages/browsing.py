@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from app.clusters.alerts import Seats
 from app.errors import BatchdeckError
 from app.files import previews, uploads
-from app.files.pages.frame import Page
+from app.files.pages.frame import PageOrHome
 from app.files.quotas import Metering
 from app.files.storage import area_of
 from app.remote import files
@@ -26,7 +26,9 @@ async def start(request: Request, seats: Seats) -> Response:
 
 
 @router.get("/{cluster}")
-async def browse(page: Page, seats: Seats, quotas: Metering, go: str | None = None) -> Response:
+async def browse(
+    page: PageOrHome, seats: Seats, quotas: Metering, go: str | None = None
+) -> Response:
     seat, target = page.storage.seat, page.storage.target
     if not seat.is_set_up:
         return page.show("unconnected")
@@ -42,7 +44,7 @@ async def browse(page: Page, seats: Seats, quotas: Metering, go: str | None = No
 
 @router.get("/{cluster}/view")
 async def view(
-    page: Page,
+    page: PageOrHome,
     sort: files.Sort = "name",
     q: Annotated[str, Query(max_length=100)] = "",
     hidden: bool = False,
@@ -65,7 +67,7 @@ async def view(
 
 
 @router.get("/{cluster}/quotas")
-async def show_quotas(page: Page, quotas: Metering, fresh: bool = False) -> Response:
+async def show_quotas(page: PageOrHome, quotas: Metering, fresh: bool = False) -> Response:
     seat, target = page.storage.seat, page.storage.target
     current = area_of(target, page.path)
     try:

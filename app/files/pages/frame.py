@@ -52,16 +52,23 @@ class FilesPage:
         return [(part, "/" + "/".join(parts[: n + 1])) for n, part in enumerate(parts)]
 
 
-async def _page(
-    request: Request,
-    viewer: Viewer,
-    db: Db,
-    links: MemberLinks,
-    sites: Sites,
-    cluster: str,
-    path: str = "~",
-) -> FilesPage:
-    return FilesPage(request, await Storage.of(db, links, sites, viewer, cluster), path)
+async def _storage(
+    viewer: Viewer, db: Db, links: MemberLinks, sites: Sites, cluster: str
+) -> Storage:
+    return await Storage.of(db, links, sites, viewer, cluster)
+
+
+_Own = Annotated[Storage, Depends(_storage)]
+
+
+async def _page(request: Request, storage: _Own, path: names.Given) -> FilesPage:
+    return FilesPage(request, storage, path)
+
+
+async def _page_or_home(request: Request, storage: _Own, path: str = "~") -> FilesPage:
+    return FilesPage(request, storage, path)
 
 
 Page = Annotated[FilesPage, Depends(_page)]
+# Only what merely looks may do without a path.
+PageOrHome = Annotated[FilesPage, Depends(_page_or_home)]

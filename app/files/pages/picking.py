@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from app.errors import BatchdeckError
 from app.files import names
-from app.files.pages.frame import FilesPage, Page
+from app.files.pages.frame import FilesPage, PageOrHome
 from app.remote import files
 from app.remote.errors import RemoteFileMissing
 
@@ -16,7 +16,7 @@ router = APIRouter()
 
 @router.get("/{cluster}/pick")
 async def pick(
-    page: Page,
+    page: PageOrHome,
     kind: Literal["folder", "any"] = "any",
     q: Annotated[str, Query(max_length=100)] = "",
     typed: str = "",
@@ -47,7 +47,7 @@ async def _nearest(page: FilesPage, typed: str, workdir: str) -> FilesPage:
 
 
 @router.get("/{cluster}/images")
-async def list_images(page: Page) -> Response:
+async def list_images(page: PageOrHome) -> Response:
     folders = page.storage.target.profile.container_folders
     try:
         return page.show("images", images=await page.storage.images(), folders=folders)
