@@ -35,7 +35,7 @@ def measure(member, slurm):
     try:
         slurm.run(user, f"cd {FOLDER}/many && seq -f 'frame-%g.png' 50000 | xargs touch")
         yield from _large_folder(member, lambda: slurm.run(user, f"ls -l {FOLDER}/many"))
-        yield from _transfers(member, slurm, slurm.port, MEGABYTES, "loopback")
+        yield from _transfers(member, slurm, slurm.port, MEGABYTES, "loopback", rounds=3)
         with SlowLine(slurm) as line:
             member.portal.add_cluster("far", slurm, port=line.port)
             member.connect("far", user, slurm.password(user))
@@ -62,7 +62,7 @@ def _large_folder(member, list_by_ssh):
         yield Figure(f"Open 50,000 files by {sort}, API", seconds, *baseline)
 
 
-def _transfers(member, slurm, port, megabytes, line):
+def _transfers(member, slurm, port, megabytes, line, rounds=1):
     user = member.connection()["username"]
     url = f"{member.portal.url}/api/v1/clusters/{member.cluster}/files/content?path={FOLDER}/ours"
     curl = ["curl", "-fsS", "-H", f"Authorization: Bearer {member.token}", url]
@@ -78,11 +78,13 @@ def _transfers(member, slurm, port, megabytes, line):
             ("Upload", [*curl, "-T", sent], [*scp, sent, theirs]),
             ("Download", [*curl, "-o", back], [*scp, theirs, copy]),
         ):
-            by_scp, before = _seconds_of(baseline), _peak_memory(member)
-            with _live_log(member, slurm, user) as delays:
-                seconds = _seconds_of(ours)
+            seconds, by_scp, delays, before = [], [], [], _peak_memory(member)
+            for _ in range(rounds):  # In turns, so that other load falls on both alike.
+                by_scp.append(_seconds_of(baseline))
+                with _live_log(member, slurm, user, delays):
+                    seconds.append(_seconds_of(ours))
             growth = f"portal's peak memory {_peak_memory(member) - before:+.0f} MiB"
-            yield Figure(f"{work} {megabytes} MB, {line} ({growth})", [seconds], "`scp`", [by_scp])
+            yield Figure(f"{work} {megabytes} MB, {line} ({growth})", seconds, "`scp`", by_scp)
             yield Figure("Log line to client beside it", delays)
         assert filecmp.cmp(sent, back, shallow=False)
     slurm.run(user, f"rm {FOLDER}/ours {FOLDER}/theirs")
@@ -101,13 +103,12 @@ def _peak_memory(member):
 
 
 @contextmanager
-def _live_log(member, slurm, user):
-    """Gives the delays of the lines written meanwhile. The job never starts: a shell writes."""
+def _live_log(member, slurm, user, delays):
+    """Notes the delays of the lines written meanwhile. The job never starts: a shell writes."""
     os.sync()
     options = f"--begin=now+1day --output={FOLDER}/live.log"
     job = member.submit(script=f"#!/bin/bash\n#SBATCH {options}\ntrue\n")
     writer = [*slurm.ssh_command(user), f"python3 -c {shlex.quote(CHATTER)}"]
-    delays = []
 
     def watch(events, since):
         for name, data in events:
@@ -119,7 +120,7 @@ def _live_log(member, slurm, user):
             with subprocess.Popen(writer, stdin=subprocess.PIPE):
                 next(name for name, _ in events if name == "log")
                 pool.submit(watch, events, time.time())
-                yield delays
+                yield
         finally:
             member.cancel(job)
     slurm.run(user, f"rm {FOLDER}/live.log")
