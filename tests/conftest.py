@@ -5,6 +5,7 @@ import shutil
 import traceback
 import uuid
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -15,7 +16,7 @@ from app.cli import batchdeck
 from tests.support import servers
 from tests.support.lsf import StandInLsf
 from tests.support.portal import Portal
-from tests.support.slurm import ALICE, RealCluster, shared_users
+from tests.support.slurm import ALICE, JUPYTER, RealCluster, shared_users
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -60,6 +61,13 @@ def slurm():
 def containers(slurm):
     if not slurm.has_containers:
         pytest.skip("the test cluster has no Apptainer (TESTCLUSTER_APPTAINER=1)")
+
+
+@pytest.fixture(scope="session")
+def jupyter(slurm):
+    if not Path(JUPYTER, "installed").exists():
+        pytest.skip("the test cluster has no JupyterLab (TESTCLUSTER_JUPYTER=1)")
+    return JUPYTER
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ PACKAGES=(
     munge slurmctld slurmd slurmdbd slurm-client liblua5.1-0
     mariadb-server-core mariadb-client-core
     openssh-server openssh-client
-    lmod iproute2
+    lmod iproute2 tmux python3-venv
 )
 
 package_installed() {

@@ -12,6 +12,7 @@ from pathlib import Path
 
 POINTER = Path("/run/testcluster.dir")
 IMAGES = "/cluster/software/images"
+JUPYTER = "/cluster/software/jupyter"
 # The Unix user behind the member alice. Each process of a parallel run has its own.
 ALICE = "alice" + os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw")
 
