@@ -13,6 +13,7 @@ from app.clusters.connections import Seat
 from app.db import Database
 from app.errors import BatchdeckError
 from app.remote import launch, ssh
+from app.remote.channels import Channels, OnThisMachine, OverSsh
 from app.remote.client import Worker
 from app.remote.errors import LoginRefused
 from app.spec.site import PATH_VARIABLES
@@ -27,6 +28,7 @@ class Line:
     """An open way to a member's account."""
 
     worker: Worker
+    channels: Channels
     jump: SSHClientConnection | None = None
     took_second_factor: bool = False
     notice: str | None = None
@@ -75,7 +77,7 @@ class Dialler:
 
 async def _open(seat: Seat, login: ssh.Login) -> Line:
     if seat.cluster.is_this_machine:
-        return Line(await launch.on_this_machine())
+        return Line(await launch.on_this_machine(), OnThisMachine())
     with ExitStack() as on_failure:
         jump = last = None
         for host in seat.cluster.route:
@@ -84,4 +86,4 @@ async def _open(seat: Seat, login: ssh.Login) -> Line:
         assert last
         worker = await launch.over_ssh(last)
         on_failure.pop_all()
-    return Line(worker, jump, took_second_factor=login.prompted)
+    return Line(worker, OverSsh(last), jump, took_second_factor=login.prompted)

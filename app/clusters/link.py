@@ -118,7 +118,7 @@ class Link:
     def close_if_idle(self) -> None:
         line = self._line
         # A link that took a second factor could not be reopened without the member.
-        if not line or line.took_second_factor or line.worker.busy:
+        if not line or line.took_second_factor or line.worker.busy or line.channels.in_use:
             return
         if time.monotonic() - self._used_at > IDLE_LIMIT:
             line.worker.close()

@@ -66,9 +66,11 @@ async def over_ssh(
     return Worker(reader, writer, close_channel if keep_connection else connection.close)
 
 
-async def on_this_machine() -> Worker:
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("BATCHDECK_")}
+def environment_for_members() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if not k.startswith("BATCHDECK_")}
 
+
+async def on_this_machine() -> Worker:
     def run(command: str, channel: socket.socket) -> None:
         with channel:
             process = subprocess.Popen(
@@ -77,7 +79,7 @@ async def on_this_machine() -> Worker:
                 stdout=channel.fileno(),
                 stderr=subprocess.DEVNULL,
                 cwd=Path.home(),
-                env=environment,
+                env=environment_for_members(),
                 start_new_session=True,
             )
         process.wait()
