@@ -107,6 +107,14 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Entrance:
+    """The way into a running job, on the node where its script runs."""
+
+    prefix: Sequence[str]  # For a command.
+    sign: str  # NAME=value, which the job's own processes have in their environment.
+
+
+@dataclass(frozen=True)
 class Vocabulary:
     """The words by which members know a scheduler, and by which its scripts are recognised."""
 
@@ -122,6 +130,7 @@ class Vocabulary:
 class Scheduler(ABC):
     title: str
     vocabulary: Vocabulary | None = None  # None where there is no queue.
+    no_entrance: str | None = None  # Why running jobs cannot be entered, if they cannot.
 
     @property
     def first_task(self) -> int:
@@ -251,6 +260,13 @@ class Scheduler(ABC):
 
     def hold(self, target: Target, jobs: Sequence[Selection], *, release: bool) -> list[Command]:
         raise Invalid("Jobs never wait here, so none can be held.")
+
+    def first_node(self, nodes: str | None) -> str | None:
+        """Among a report's nodes, the one where the script runs."""
+        return nodes and nodes.partition(",")[0]
+
+    def entrance(self, own_id: str, nodes: str | None, *, terminal: bool) -> Entrance:
+        raise Invalid(self.no_entrance or f"Jobs of {self.title} cannot be entered.")
 
 
 def log_stem(spec: JobSpec, target: Target) -> str:

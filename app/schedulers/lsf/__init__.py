@@ -56,6 +56,10 @@ def _bhist(target: Target, selection: Sequence[str]) -> Query[list[Report]]:
 
 class Lsf(Scheduler):
     title = "LSF"
+    no_entrance = (
+        "Batchdeck cannot open a shell inside an LSF job. "
+        "Open one on the login node, and run “bsub -Is bash” there."
+    )
     vocabulary = Vocabulary(
         directive="#BSUB",
         submit_command="bsub",

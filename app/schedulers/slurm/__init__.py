@@ -9,6 +9,7 @@ from app.remote.commands import Command, Result
 from app.schedulers.base import (
     Batch,
     CommandLine,
+    Entrance,
     Imported,
     LogOwner,
     Plan,
@@ -221,3 +222,12 @@ class Slurm(Scheduler):
 
     def hold(self, target: Target, jobs: Sequence[Selection], *, release: bool) -> list[Command]:
         return [query_command("scontrol", "release" if release else "hold", ",".join(_ids(jobs)))]
+
+    def first_node(self, nodes: str | None) -> str | None:
+        return log_paths.first_node(nodes)
+
+    def entrance(self, own_id: str, nodes: str | None, *, terminal: bool) -> Entrance:
+        # Without --overlap, the step would wait for the CPUs that the job's own steps hold.
+        srun = ["srun", f"--jobid={own_id}", "--overlap", "--nodes=1", "--ntasks=1"]
+        srun += [f"--nodelist={self.first_node(nodes)}"] if nodes else []
+        return Entrance([*srun, "--pty"] if terminal else srun, f"SLURM_JOB_ID={own_id}")

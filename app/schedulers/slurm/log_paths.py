@@ -21,7 +21,7 @@ def fill(pattern: str, owner: LogOwner) -> str | None:
         "n": "0",
         "t": "0",
     }
-    words = {"%": "%", "s": "batch", "u": owner.user, "x": owner.name, "N": _first(owner.nodes)}
+    words = {"%": "%", "s": "batch", "u": owner.user, "x": owner.name, "N": first_node(owner.nodes)}
 
     parts = []
     for literal, width, letter in re.findall(r"(?s)([^%]+|%$)|%([0-9]{0,2})(.)", pattern):
@@ -33,6 +33,6 @@ def fill(pattern: str, owner: LogOwner) -> str | None:
     return None if None in parts else "".join(map(str, parts))
 
 
-def _first(nodes: str | None) -> str | None:
+def first_node(nodes: str | None) -> str | None:
     """The first host of a list such as eu-g[3-5,9],eu-c1."""
     return nodes and re.sub(r"\[([0-9]+)[^]]*]", r"\1", nodes).partition(",")[0]

@@ -12,6 +12,7 @@ from app.errors import Invalid
 from app.remote.commands import Command, Result
 from app.schedulers.base import (
     Batch,
+    Entrance,
     Imported,
     LogOwner,
     Plan,
@@ -151,6 +152,9 @@ class Workstation(Scheduler):
 
     def cancel(self, target: Target, jobs: Sequence[Selection], *, gently: bool) -> list[Command]:
         return [_runner(target, "cancel", *(job.scheduler_id for job in jobs))]
+
+    def entrance(self, own_id: str, nodes: str | None, *, terminal: bool) -> Entrance:
+        return Entrance([], f"BATCHDECK_JOB_ID={own_id}")  # Nothing fences a job in here.
 
 
 def _read_records(text: str) -> list[Report]:
