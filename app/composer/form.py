@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from starlette.datastructures import FormData
+
 from app.composer import lists, tables
 from app.spec.findings import Blocked, Finding, error, validated
 from app.spec.job import JobSpec
@@ -40,6 +42,7 @@ FIELDS: dict[str, Codec] = {
     "sweep.table": (tables.read_table, tables.write_table),
 }
 OVERRIDE = "override."
+_SEVERAL = ("secrets", "mail.on")  # Rows of checkboxes.
 
 # Fields that mean nothing without another.
 _PARTNERS = {
@@ -48,6 +51,13 @@ _PARTNERS = {
     "container.runtime": ("container.image", "A runtime needs a container image."),
     "conda.root": ("conda.env", "Name the conda environment too."),
 }
+
+
+def sent(data: FormData) -> Values:
+    values = {
+        name: value.replace("\r\n", "\n") for name, value in data.items() if isinstance(value, str)
+    }
+    return values | {name: " ".join(map(str, data.getlist(name))) for name in _SEVERAL}
 
 
 def read_spec(values: Mapping[str, str]) -> JobSpec:

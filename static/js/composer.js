@@ -3,6 +3,8 @@
 
 import "./picker.js";
 
+const BUTTONS = "[data-set], [data-set-all], [data-show], [data-edit-script]";
+
 const form = document.querySelector("#composer");
 const draftKey = form.dataset.draft;
 
@@ -49,6 +51,11 @@ function applyFix({ set: name, value, line }) {
   changed();
 }
 
+function applyPreset(values) {
+  for (const [name, value] of Object.entries(values)) set(name, value);
+  changed();
+}
+
 function previewed() {
   return document.querySelector("#preview").textContent;
 }
@@ -65,10 +72,11 @@ function editScript() {
 }
 
 form.addEventListener("click", (event) => {
-  const { dataset } = event.target.closest("[data-set], [data-show], [data-edit-script]") ?? {};
+  const { dataset } = event.target.closest(BUTTONS) ?? {};
   if (!dataset) return;
   event.preventDefault();
   if ("set" in dataset) applyFix(dataset);
+  else if ("setAll" in dataset) applyPreset(JSON.parse(dataset.setAll));
   else if ("show" in dataset) reveal(dataset.show)?.focus();
   else editScript();
 });

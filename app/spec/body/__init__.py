@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from app.spec.body import launching, setting_up, staging, supervising
-from app.spec.body.dialect import Dialect
+from app.spec.body.dialect import Dialect, Paragraph
 from app.spec.job import JobSpec
 from app.spec.site import Target
 
@@ -23,5 +23,8 @@ def write_body(spec: JobSpec, target: Target, dialect: Dialect) -> str:
     work = [*staging.paragraphs(spec, dialect), *launching.paragraphs(spec, target, dialect)]
     if spec.warning_time:
         work = supervising.around(work, spec, dialect)
-    paragraphs = [*setting_up.paragraphs(spec, target, dialect), *work]
+    return as_text([*setting_up.paragraphs(spec, target, dialect), *work])
+
+
+def as_text(paragraphs: list[Paragraph]) -> str:
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
