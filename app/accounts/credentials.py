@@ -53,7 +53,11 @@ def create_token(session: Session, person: Person, label: str) -> str:
 
 
 def holder(session: Session, kind: type[Held], secret: str) -> Person | None:
-    query = select(Person, kind.expires_at).join(kind).where(kind.digest == digest(secret))
+    return holder_by_digest(session, kind, digest(secret))
+
+
+def holder_by_digest(session: Session, kind: type[Held], stored: str) -> Person | None:
+    query = select(Person, kind.expires_at).join(kind).where(kind.digest == stored)
     person, expires_at = session.exec(query).first() or (None, None)
     expired = expires_at is not None and expires_at < now()
     return person if person and person.active and not expired else None

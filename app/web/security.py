@@ -3,12 +3,15 @@
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src {styles}; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+WITH_INLINE_STYLES = {"Content-Security-Policy": _POLICY.format(styles="'self' 'unsafe-inline'")}
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
+    "Content-Security-Policy": _POLICY.format(styles="'self'"),
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -29,13 +32,18 @@ class Protection:
             await send(message)
 
         app = self._app
-        changes_state = scope["type"] == "http" and scope["method"] not in ("GET", "HEAD")
-        if changes_state and _from_another_site(Headers(scope=scope)):
-            app = PlainTextResponse("Refused: this request came from another site's page.", 403)
+        # A WebSocket has no method, and any site's page may try to open one.
+        only_reads = scope["type"] == "lifespan" or scope.get("method") in ("GET", "HEAD")
+        if not only_reads and from_another_site(Headers(scope=scope)):
+            app = refusal(scope, "Refused: this request came from another site's page.", 403)
         await app(scope, receive, send_with_headers)
 
 
-def _from_another_site(headers: Headers) -> bool:
+def refusal(scope: Scope, message: str, status: int) -> ASGIApp:
+    return PlainTextResponse(message, status) if scope["type"] == "http" else WebSocketClose()
+
+
+def from_another_site(headers: Headers) -> bool:
     """Browsers set these headers, and pages cannot. A client that sends neither is no browser."""
     if site := headers.get("sec-fetch-site"):
         # Even "same-site" is refused: another port or subdomain may be a colleague's notebook.

@@ -66,13 +66,14 @@ async def join_form(request: Request, db: Db, secret: str) -> Response:
 
 @router.post("/join/{secret}")
 async def join(
-    request: Request, db: Db, secret: str, name: Typed = "", password: Typed = ""
+    request: Request, db: Db, changes: Updates, secret: str, name: Typed = "", password: Typed = ""
 ) -> Response:
     await db.read(invitations.open_invitation, secret)  # Strangers get no hashing done.
     try:
         person = await db.write(invitations.accept, secret, name, await hash_password(password))
     except BatchdeckError as error:
         return await join_page(request, db, secret, error=error, name=name)
+    changes.end_streams(person.id)  # A new password ends the earlier sign-ins.
     return await sign_in_and_go(request, db, person, "/")
 
 
