@@ -30,6 +30,12 @@ from app.errors import Invalid
 from app.files import api as file_api
 from app.files import pages as file_pages
 from app.files.quotas import Quotas
+from app.interactive import pages as interactive_pages
+from app.interactive.notebooks.host import NotebookHost
+from app.interactive.notebooks.passes import Passes
+from app.interactive.notebooks.servers import Servers
+from app.interactive.sign_ins import SignIns
+from app.interactive.terminals import Terminals
 from app.jobs import api as job_api
 from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
@@ -71,7 +77,9 @@ class Server(uvicorn.Server):
     def __init__(self, app: FastAPI, **options: Any) -> None:
         # No access log: addresses hold invitation secrets.
         options |= {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 3}
-        super().__init__(uvicorn.Config(app, **options))
+        options["ws_per_message_deflate"] = False  # It would cost each terminal memory and time.
+        # Notebooks are served beside the portal, out of reach of its routes, headers and limits.
+        super().__init__(uvicorn.Config(app.state.services[NotebookHost].beside(app), **options))
         self._changes: Changes = app.state.services[Changes]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -98,6 +106,10 @@ def create_app(settings: Settings) -> FastAPI:
     quotas = Quotas(links)
     sender = Sender(settings)
     courier = Courier(db, vault, sender, changes)
+    sign_ins = SignIns(db, changes)
+    terminals = Terminals(links, sign_ins, changes)
+    servers = Servers(links, profiles, changes)
+    passes = Passes(vault)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -108,6 +120,7 @@ def create_app(settings: Settings) -> FastAPI:
         tidying = asyncio.create_task(links.keep_tidy())
         yield
         tidying.cancel()
+        await terminals.stop()
         await keeper.stop()
         await following.stop()
         await courier.stop()
@@ -127,6 +140,8 @@ def create_app(settings: Settings) -> FastAPI:
     services += [following, Gate(db), Preflight(links, profiles, quotas), sender, quotas]
     services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
     services += [steward, Launcher(db, profiles, handover, steward)]
+    services += [sign_ins, terminals, servers, passes]
+    services.append(NotebookHost(settings, db, links, sign_ins, passes, servers))
     app.state.services = {type(service): service for service in services}
     if settings.oidc_issuer:
         _add_sso_cookie(app, settings)
@@ -173,6 +188,7 @@ def _add_routes(app: FastAPI) -> None:
     for pages in (
         job_pages,
         composer_pages,
+        interactive_pages,
         library_pages,
         usage_pages,
         pipeline_pages,
@@ -184,6 +200,7 @@ def _add_routes(app: FastAPI) -> None:
         signed_in.include_router(pages.router)
     app.include_router(signed_in, include_in_schema=False)
     app.include_router(account_pages.public, include_in_schema=False)
+    app.include_router(interactive_pages.sockets)
     app.mount(static_url().rstrip("/"), static_files())
 
     @app.get("/healthz", include_in_schema=False)

@@ -3,9 +3,18 @@
 import contextlib
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, FilePath, IPvAnyNetwork, SecretStr, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FilePath,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
@@ -30,6 +39,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     url: str | None = Field(default=None, pattern=r"^https?://[^/]+/?$")
+    notebook_url: str | None = Field(default=None, pattern=r"^https?://[^/]+/?$")
     proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split)] = ()
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
@@ -47,6 +57,15 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    @field_validator("notebook_url")
+    @classmethod
+    def _is_another_host(cls, url: str | None, others: ValidationInfo) -> str | None:
+        if url and not others.data.get("url"):
+            raise ValueError("set BATCHDECK_URL too, so that notebooks can send people to sign in")
+        if url and urlsplit(url).hostname == urlsplit(others.data["url"]).hostname:
+            raise ValueError("give notebooks a host name of their own: ports share cookies")
+        return url
 
     @field_validator("mail_url")
     @classmethod

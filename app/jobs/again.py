@@ -40,6 +40,8 @@ def prepare(
     task: int | None = None,
 ) -> Again:
     """A repair is for the cause of `task`, and then only that cause's tasks count as failed."""
+    if own.job.session_kind:
+        raise Conflict("This job is an interactive session. Start another from its page.")
     as_before = _as_before(session, profiles, own)
     request, changes = as_before.request, as_before.changes
     causes = reruns.causes(session, own.job)
@@ -64,7 +66,8 @@ def prepare(
 def offered_repair(
     session: Session, profiles: Profiles, own: OwnJob, task: int | None = None
 ) -> repairs.Repair | None:
-    if not own.job.diagnosis or not records.source_of(session, own.job).script:
+    job = own.job
+    if job.session_kind or not job.diagnosis or not records.source_of(session, job).script:
         return None
     request = _as_before(session, profiles, own).request
     offer = _offer(session, own.job, request, reruns.causes(session, own.job), task)

@@ -73,6 +73,7 @@ class Draft:
     overrides: Resources | None = None
     full_job: "Draft | None" = None  # For a test run.
     origin: Origin | None = None
+    session_kind: str | None = None
 
     @property
     def script(self) -> str:

@@ -41,6 +41,7 @@ class Job(Row, table=True):
     marker: str = ""  # Names the job's folder, and finds the job if sbatch's answer is lost.
     idempotency_key: str | None = None
     may_resend: bool = True  # If its submission turns out never to have arrived.
+    session_kind: str | None = None  # Set if it exists to be worked in: "shell" or "jupyter".
 
     name: str
     stdout: str | None  # Not always known of a job from a shell.

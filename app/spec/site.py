@@ -4,13 +4,13 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from app.spec.inventory import Inventory
 from app.spec.shell import VARIABLE
-from app.spec.values import Line, Size, Value, VariableName, Word
+from app.spec.values import Line, Size, Value, VariableName, Word, matching
 
 # The login variables that the portal asks for and stores. Others may hold secrets.
 PATH_VARIABLES = ("SCRATCH", "PROJECT", "WORK", "DATA")
@@ -41,6 +41,7 @@ class Profile(Value):
     host: Line | None = None
     folder: Line = "~/.batchdeck"
     storage: list[StorageArea] = []
+    jupyterhub: Annotated[Line, matching(r"https?://\S+", "Enter a web address.")] | None = None
 
     time_required: bool = False
     picks_partition: bool = False

@@ -39,6 +39,9 @@ function tick() {
   for (const clock of document.querySelectorAll("[data-since]")) {
     show(clock, span(Math.max(since(clock.dataset.since), 0)));
   }
+  for (const clock of document.querySelectorAll("[data-until]")) {
+    show(clock, span(Math.max(-since(clock.dataset.until), 0)));
+  }
 }
 
 tick();

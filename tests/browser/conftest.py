@@ -23,8 +23,10 @@ def open_page(browser):
     contexts, errors = [], []
 
     def note(message):
-        # Chromium also logs every 4xx answer, such as a form that comes back with a mistake.
-        if message.type == "error" and "Failed to load resource" not in message.text:
+        # Chromium also logs every 4xx answer, such as a form that comes back with a mistake,
+        # and each try to reach a portal that a test has stopped.
+        expected = ("Failed to load resource", "ERR_CONNECTION_")
+        if message.type == "error" and not any(text in message.text for text in expected):
             errors.append(message.text)
 
     def open_page(member=None, **options):

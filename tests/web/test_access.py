@@ -38,6 +38,7 @@ QUERIES = [
     *(f"/api/v1{path}?q=canary" for path in ("/jobs", "/templates")),
     *("/compose?again=1", "/compare?job=1&job=2", "/templates/new?job=1", "/jobs?before=2"),
     "/pipelines/new?again=1",
+    "/interactive/new?again=1",
     *("/jobs/1/log/search?q=canary", "/api/v1/jobs/1/log/search?q=canary"),
     *(
         f"{path}?group=lab&{query}"

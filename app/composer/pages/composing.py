@@ -30,9 +30,6 @@ from app.web.forms import LARGEST_ID
 from app.web.rendering import redirect, render
 from app.web.services import Db
 
-# Fields that are a row of checkboxes.
-SEVERAL = ("secrets", "mail.on")
-
 router = APIRouter(prefix="/compose")
 
 
@@ -52,13 +49,7 @@ class ComposerPage:
         self.db, self.sites, self.preflight = db, sites, preflight
 
     async def values(self) -> Values:
-        sent = await self.request.form()
-        values = {
-            name: value.replace("\r\n", "\n")
-            for name, value in sent.items()
-            if isinstance(value, str)
-        }
-        return values | {name: " ".join(map(str, sent.getlist(name))) for name in SEVERAL}
+        return form.sent(await self.request.form())
 
     async def show(
         self,
@@ -143,6 +134,8 @@ async def compose(
 ) -> Response:
     if earlier:
         own = await page.db.read(records.own_job, page.viewer, earlier)
+        if own.job.session_kind:
+            return redirect(f"/interactive/new?again={earlier}")
         surveys.refresh(own.seat)
         rerun = await page.db.read(
             again.prepare, page.sites, own, repair=repair, tasks=tasks, task=task

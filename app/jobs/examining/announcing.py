@@ -31,7 +31,8 @@ def announce(session: Session, job: Job, cluster: str, connected_at: datetime) -
     if job.idle_gpus:
         title = f"{job.name} leaves {job.idle_gpus} GPU{'s' * (job.idle_gpus > 1)} idle"
         post(Event.IDLE_GPU, "/idle", title, f"No work for {span(IDLE_AFTER)} or more.")
-    if is_interactive or job.cancel_requested:
+    was_left = job.session_kind and job.state is State.COMPLETED
+    if is_interactive or was_left or job.cancel_requested:
         return  # The member was there.
     if job.pipeline_id:
         return  # The pipeline speaks for its steps.

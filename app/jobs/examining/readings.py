@@ -27,6 +27,8 @@ class Reading:
     metric: str | None = None
 
     def diagnose(self, job: Job) -> None:
+        if job.session_kind and self.run.state is State.COMPLETED:
+            return  # A cell's traceback in the log is no failure of the session.
         texts = {stream: log.data.decode(errors="replace") for stream, log in self.logs.items()}
         here = job.cancel_requested or self.run.task in parse_tasks(job.cancelled_tasks)
         self.diagnosis = diagnose(self.run, texts, cancelled_here=here)

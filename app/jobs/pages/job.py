@@ -57,6 +57,7 @@ class JobPage:
             seat=view.own.seat,
             task=view.task,
             run=view.run,
+            can_enter=not self.sites.scheduler(view.own.seat.cluster).no_entrance,
             why_it_waits=view.own.why_it_waits(self.sites),
             efficiency=view.run and Efficiency.of(view.run),
             logs={stream: self.output.path(view, stream) for stream in view.streams},

@@ -1,0 +1,1 @@
+"""Working on a cluster by hand: terminals, and JupyterLab."""

@@ -1,0 +1,1 @@
+"""JupyterLab in a job, served to its owner under a host name of its own."""
