@@ -13,6 +13,7 @@ from benchmarks import (
     logs,
     pipelines,
     submitting,
+    terminals,
     tracking,
     usage,
     watching,
@@ -32,6 +33,7 @@ PARTS = {
         listing,
         logs,
         files,
+        terminals,
         usage,
         backfill,
     )
