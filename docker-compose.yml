@@ -21,6 +21,7 @@ services:
     restart: unless-stopped
     environment:
       DOMAIN: ${DOMAIN}
+      NOTEBOOKS: ${BATCHDECK_NOTEBOOK_URL:-}
       PORTAL: batchdeck:8000
     ports:
       - "80:80"
