@@ -318,6 +318,7 @@ def upgrade() -> None:
         sa.Column("marker", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("idempotency_key", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("may_resend", sa.Boolean(), nullable=False),
+        sa.Column("session_kind", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("stdout", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("stderr", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
@@ -358,6 +359,8 @@ def upgrade() -> None:
         sa.Column("template_name", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("template_id", sa.Integer(), nullable=True),
         sa.Column("template_version", sa.Integer(), nullable=True),
+        sa.Column("pipeline_id", sa.Integer(), nullable=True),
+        sa.Column("pipeline_step", sa.Integer(), nullable=True),
         sa.Column("note", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("metric_pattern", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("dismissed", sa.Boolean(), nullable=False),
@@ -396,6 +399,7 @@ def upgrade() -> None:
             ["owner_id", "state", "created_at"],
             unique=False,
         )
+        batch_op.create_index(batch_op.f("ix_job_pipeline_id"), ["pipeline_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_job_template_id"), ["template_id"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_job_to_examine_owner_id_cluster_id"),
@@ -486,6 +490,42 @@ def upgrade() -> None:
         sa.UniqueConstraint("person_id", "group_id", name=op.f("uq_offer_person_id_group_id")),
     )
     op.create_table(
+        "pipeline",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
+        sa.Column("cluster_id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.Column("idempotency_key", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("blueprint", sa.JSON(), nullable=False),
+        sa.Column("variables", sa.JSON(), nullable=False),
+        sa.Column("account", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("nodes", sa.JSON(), nullable=False),
+        sa.Column("template_id", sa.Integer(), nullable=True),
+        sa.Column("template_version", sa.Integer(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("handing_over", sa.JSON(), nullable=False),
+        sa.Column("problem", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("cancel_requested", sa.Boolean(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["cluster_id"], ["cluster.id"], name=op.f("fk_pipeline_cluster_id")
+        ),
+        sa.ForeignKeyConstraint(["owner_id"], ["person.id"], name=op.f("fk_pipeline_owner_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pipeline")),
+        sa.UniqueConstraint(
+            "owner_id", "idempotency_key", name=op.f("uq_pipeline_owner_id_idempotency_key")
+        ),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("pipeline", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_pipeline_is_open_owner_id_cluster_id"),
+            ["is_open", "owner_id", "cluster_id"],
+            unique=False,
+        )
+
+    op.create_table(
         "review",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("person_id", sa.Integer(), nullable=False),
@@ -523,6 +563,7 @@ def upgrade() -> None:
         sa.Column("group_id", sa.Integer(), nullable=True),
         sa.Column("archived", sa.Boolean(), nullable=False),
         sa.Column("latest", sa.Integer(), nullable=False),
+        sa.Column("kind", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("summary", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("words", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
@@ -757,6 +798,7 @@ def upgrade() -> None:
         sa.Column("saved_by", sa.Integer(), nullable=True),
         sa.Column("saved_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.Column("note", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("kind", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("content", sa.JSON(), nullable=False),
         sa.Column("shared", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["saved_by"], ["person.id"], name=op.f("fk_version_saved_by")),
