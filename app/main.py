@@ -1,4 +1,4 @@
-"""Wiring: the portal's long-lived parts, its routes, and its start and stop."""
+"""Wiring: the portal's long-lived parts, and its start and stop."""
 
 import asyncio
 import importlib.util
@@ -10,55 +10,36 @@ from importlib.metadata import version
 from typing import Any
 
 import uvicorn
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import FastAPI
 
-from app.accounts import api as account_api
-from app.accounts import pages as account_pages
+from app import routes
 from app.accounts import sso
 from app.accounts.gate import Gate
-from app.clusters import api as cluster_api
-from app.clusters import pages as cluster_pages
-from app.clusters.alerts import load_seats
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.clusters.surveys import Surveys
-from app.composer import api as composer_api
-from app.composer import pages as composer_pages
 from app.composer.preflight import Preflight
 from app.db import Database
 from app.errors import Invalid
-from app.files import api as file_api
-from app.files import pages as file_pages
 from app.files.quotas import Quotas
-from app.interactive import pages as interactive_pages
 from app.interactive.notebooks.host import NotebookHost
 from app.interactive.notebooks.passes import Passes
 from app.interactive.notebooks.servers import Servers
 from app.interactive.sign_ins import SignIns
 from app.interactive.terminals import Terminals
-from app.jobs import api as job_api
-from app.jobs import pages as job_pages
 from app.jobs.desk import Desk
 from app.jobs.following import Following
 from app.jobs.output import Output
 from app.jobs.submission import Submissions
-from app.library import api as library_api
-from app.library import pages as library_pages
 from app.library import starters
 from app.library.snapshots import Camera
-from app.notifications import api as notification_api
-from app.notifications import pages as notification_pages
 from app.notifications.courier import Courier
 from app.notifications.sending import Sender
-from app.pipelines import api as pipeline_api
-from app.pipelines import pages as pipeline_pages
 from app.pipelines.handover import Handover
 from app.pipelines.launching import Launcher
 from app.pipelines.steward import Steward
 from app.settings import Settings
 from app.spec import quantities
-from app.usage import api as usage_api
-from app.usage import pages as usage_pages
 from app.usage.calendar import Calendar
 from app.usage.keeper import Keeper
 from app.usage.watching import Watching
@@ -150,7 +131,9 @@ def create_app(settings: Settings) -> FastAPI:
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
     environment.globals.update(sso_name=sso.name_of_provider)
     show_errors(app)
-    _add_routes(app)
+    app.include_router(routes.api, prefix="/api/v1")
+    app.include_router(routes.pages, include_in_schema=False)
+    app.mount(static_url().rstrip("/"), static_files())
     return app
 
 
@@ -168,41 +151,3 @@ def _add_sso_cookie(app: FastAPI, settings: Settings) -> None:
         path="/sso",
         https_only=settings.base_url.startswith("https"),
     )
-
-
-def _add_routes(app: FastAPI) -> None:
-    for api in (
-        job_api,
-        composer_api,
-        library_api,
-        pipeline_api,
-        usage_api,
-        file_api,
-        cluster_api,
-        account_api,
-        notification_api,
-    ):
-        app.include_router(api.router, prefix="/api/v1")
-
-    signed_in = APIRouter(dependencies=[Depends(load_seats), Depends(notification_pages.load_bell)])
-    for pages in (
-        job_pages,
-        composer_pages,
-        interactive_pages,
-        library_pages,
-        usage_pages,
-        pipeline_pages,
-        file_pages,
-        cluster_pages,
-        account_pages,
-        notification_pages,
-    ):
-        signed_in.include_router(pages.router)
-    app.include_router(signed_in, include_in_schema=False)
-    app.include_router(account_pages.public, include_in_schema=False)
-    app.include_router(interactive_pages.sockets)
-    app.mount(static_url().rstrip("/"), static_files())
-
-    @app.get("/healthz", include_in_schema=False)
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}

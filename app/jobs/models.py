@@ -40,6 +40,7 @@ class Job(Row, table=True):
     trail: dict[str, Any] | None = _json_or_null()  # What that says of how it was submitted.
     marker: str = ""  # Names the job's folder, and finds the job if sbatch's answer is lost.
     idempotency_key: str | None = None
+    is_verbatim: bool = False  # Its script is the member's own, and leaves no marks.
     may_resend: bool = True  # If its submission turns out never to have arrived.
     session_kind: str | None = None  # Set if it exists to be worked in: "shell" or "jupyter".
 

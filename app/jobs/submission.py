@@ -210,6 +210,7 @@ def record(session: Session, person: Person, packed: Packed, key: str | None = N
         unix_user=draft.seat.usable().unix_user,
         marker=packed.marker,
         idempotency_key=key,
+        is_verbatim=not draft.spec,
         session_kind=draft.session_kind,
         name=plan.name,
         project=draft.spec.project if draft.spec else None,

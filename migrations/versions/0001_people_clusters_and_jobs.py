@@ -317,6 +317,7 @@ def upgrade() -> None:
         sa.Column("trail", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("marker", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("idempotency_key", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("is_verbatim", sa.Boolean(), nullable=False),
         sa.Column("may_resend", sa.Boolean(), nullable=False),
         sa.Column("session_kind", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("name", sqlmodel.sql.sqltypes.AutoString(), nullable=False),

@@ -36,6 +36,7 @@ ACCOUNTING_LAG = 2.5
 MEASURE_EVERY = 70.0
 IDLE = 1800.0  # With no job to follow and nobody looking.
 FIRST_MOMENTS = 120.0
+SHORT_WAIT = timedelta(seconds=30)
 
 
 class Tracker:
@@ -228,7 +229,9 @@ def _about_to_change(one: Tracked, marks: Marks) -> bool:
     job, latest = one.job, one.latest_runs()
     if job.cancel_requested or job.missing_since or not job.scheduler_state:
         return True
-    if job.state is State.PENDING and not job.reason:
+    # Nothing announces the start of a script without marks, and many wait only for moments.
+    may_start_unseen = job.is_verbatim and now() - job.created_at < SHORT_WAIT
+    if job.state is State.PENDING and (may_start_unseen or not job.reason):
         return True
     started, cancelled = marks.started_tasks(job), set(parse_tasks(job.cancelled_tasks))
     for task in started | latest.keys():

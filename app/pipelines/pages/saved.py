@@ -36,9 +36,8 @@ class SavedPage:
     async def show(self, values: Values, error: BatchdeckError | None = None) -> Response:
         page, template = self.page, self.opened.template
         context, findings = await page.preview(values, self.order(values))
-        serious = (
-            found for found in findings if found.severity != "info"
-        )  # Hints are the author's.
+        # Hints are for the author.
+        serious = (found for found in findings if found.severity != "info")
         return render(
             page.request,
             "pipelines/saved.html",
@@ -49,6 +48,7 @@ class SavedPage:
             content=self.blueprint,
             description=prose.as_html(self.blueprint.description),
             pins=await page.db.read(sharing.pins, page.viewer, template),
+            can_take_over=await page.db.read(sharing.can_take_over, page.viewer, template),
             findings=list(dict.fromkeys([*(sheet.findings_of(error) if error else ()), *serious])),
             **context,
         )

@@ -34,6 +34,7 @@ _SHORT = dict(
     s:oversubscribe S:core-spec t:time v:verbose V:version w:nodelist W:wait x:exclude
     """.split()  # noqa: SIM905
 )
+_OPPOSITES = {"exclusive": "oversubscribe", "oversubscribe": "exclusive"}  # The later one counts.
 _SYNONYMS = {"tasks-per-node": "ntasks-per-node"}
 
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s#"'\\])+""", re.ASCII)
@@ -126,6 +127,8 @@ def read_options(words: Sequence[tuple[int, str]], header: Header) -> list[tuple
                     if not rest:
                         raise ValueError(f"--{name} needs a value.")
                     value = rest.pop()[1]
+                if undone := _OPPOSITES.get(name):
+                    header.options = [one for one in header.options if one.name != undone]
                 header.options.append(Option(_SYNONYMS.get(name, name), value, line))
         except ValueError as error:
             header.problems.append((line, str(error)))

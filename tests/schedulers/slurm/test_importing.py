@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from app.errors import Invalid
@@ -96,12 +96,14 @@ def understood(said):
             options["gpus-per-node"] = ":".join(filter(None, [gpu[1], gpu[2] or "1"]))
         else:
             options[item] = "gres"
+    if sharing := options.pop("exclusive", None):  # Two names of one setting.
+        options["oversubscribe"] = sharing
     if "array" in options:
         options["array"] = Array.parse(options["array"])
     return options
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])  # Shrinking would take minutes of sbatch.
 @given(st.lists(scripts(), min_size=25, max_size=25))
 def test_sbatch_reads_the_same_request_from_a_script_and_its_twin(slurm, cases):
     texts = []
@@ -179,3 +181,19 @@ def test_a_second_component_is_reported_and_kept_as_comments():
 
     assert (imported.spec.cpus, imported.spec.command) == (2, "#SBATCH hetjob\n#SBATCH -c9\nx")
     assert "heterogeneous" in imported.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("options", "counts", "undone"),
+    [
+        ("-s --exclusive", "--exclusive", "--oversubscribe"),
+        ("--exclusive -s", "--oversubscribe", "--exclusive"),
+    ],
+)
+def test_of_exclusive_and_oversubscribe_the_later_counts(options, counts, undone):
+    imported = SLURM.import_script(f"#!/bin/bash\n#SBATCH {options}\ntrue\n", TARGET)
+
+    twin = SLURM.write_script(imported.spec, TARGET)
+
+    assert counts in twin
+    assert undone not in twin
