@@ -1,5 +1,6 @@
 """The cast: an administrator, alice, her teammate bob, and carol from another group."""
 
+import gc
 import logging
 import shutil
 import traceback
@@ -32,6 +33,7 @@ def pytest_collection_modifyitems(items):
     """Files with a test that needs extra time start first, so that the others run beside them."""
     slow = {item.path for item in items if item.get_closest_marker("timeout")}
     items.sort(key=lambda item: item.path not in slow)
+    gc.freeze()  # As the portal does: collections need not walk all that was imported.
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -247,3 +247,15 @@ def test_a_last_line_that_shows_late_is_still_diagnosed(on_site, site, monkeypat
     log.write_text("epoch 1\nCUDA out of memory\n")
 
     assert eventually(lambda: on_site.job(job)["diagnosis"])["cause"] == "gpu_memory"
+
+
+def test_the_start_of_a_script_without_marks_is_seen_soon(on_site, site, monkeypatch):
+    monkeypatch.setattr("app.jobs.tracking.pace.QUIET_INTERVAL", 600)
+    row = {"JobID": 7, "Submit": ago(0)}
+    job = on_site.submit(script="#!/bin/bash\ntrue\n")
+    site.queue(row | {"State": "PENDING", "Reason": "Priority", "NodeList": ""})
+    eventually(lambda: on_site.job(job)["reason"] == "Priority")
+
+    site.queue(row | {"Start": ago(0)})
+
+    on_site.wait_for(job, "running", timeout=20)

@@ -75,6 +75,8 @@ def scripts(draw):
     for number in draw(st.lists(st.integers(0, len(OPTIONS) - 1), unique=True, max_size=12)):
         text, fields = draw(OPTIONS[number])
         expected |= fields
+        if text == "-Os":
+            expected["whole_nodes"] = False  # Oversubscribing undoes an earlier --exclusive.
         if "time" in fields and draw(st.booleans()):
             lines.append("#SBATCH --time=7")  # The later one counts.
         if lines[-1].startswith("#SBATCH") and " #" not in lines[-1] and draw(st.booleans()):
