@@ -44,6 +44,7 @@ from app.usage.calendar import Calendar
 from app.usage.keeper import Keeper
 from app.usage.watching import Watching
 from app.vault import Vault
+from app.web.admission import Admission
 from app.web.assets import static_files, static_url
 from app.web.changes import Changes
 from app.web.failures import show_errors
@@ -121,7 +122,7 @@ def create_app(settings: Settings) -> FastAPI:
     services += [following, Gate(db), Preflight(links, profiles, quotas), sender, quotas]
     services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
     services += [steward, Launcher(db, profiles, handover, steward)]
-    services += [sign_ins, terminals, servers, passes]
+    services += [sign_ins, terminals, servers, passes, Admission()]
     services.append(NotebookHost(settings, db, links, sign_ins, passes, servers))
     app.state.services = {type(service): service for service in services}
     if settings.oidc_issuer:

@@ -1,5 +1,6 @@
 """Who is asking. Pages go by the sign-in cookie alone, and the API by its token alone."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
@@ -9,6 +10,7 @@ from app.accounts import credentials
 from app.accounts.models import ApiToken, Person, SignIn
 from app.db import Database
 from app.errors import Forbidden, NotSignedIn
+from app.web.admission import Admitting
 from app.web.changes import Updates
 from app.web.rendering import redirect
 from app.web.services import Db
@@ -16,14 +18,17 @@ from app.web.services import Db
 COOKIE = "batchdeck"
 
 
-async def _viewer(request: Request, db: Db, changes: Updates) -> Person:
+async def _viewer(
+    request: Request, db: Db, changes: Updates, admission: Admitting
+) -> AsyncIterator[Person]:
     person = await db.read(credentials.holder, SignIn, request.cookies.get(COOKIE, ""))
     if not person:
         raise NotSignedIn("Sign in first.")
     request.state.viewer = person
     # Taken before the page reads anything, so that its stream misses no change.
     request.state.version = changes.version(person.id)
-    return person
+    with admission.of(person.id, "pages"):
+        yield person
 
 
 Viewer = Annotated[Person, Depends(_viewer)]
@@ -40,11 +45,13 @@ Admin = Annotated[Person, Depends(require_admin)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-async def _caller(bearer: _Bearer, db: Db) -> Person:
+async def _caller(bearer: _Bearer, db: Db, admission: Admitting) -> AsyncIterator[Person]:
     person = await db.read(credentials.holder, ApiToken, bearer.credentials if bearer else "")
     if not person:
         raise NotSignedIn("Send a valid API token as `Authorization: Bearer TOKEN`.")
-    return person
+    # Counted apart from pages, where a runaway program's token can then still be revoked.
+    with admission.of(person.id, "api"):
+        yield person
 
 
 Caller = Annotated[Person, Depends(_caller)]

@@ -36,9 +36,11 @@ from app.spec.body.setting_up import SNAPSHOT_VARIABLE, runs_from_copy, secrets_
 from app.spec.findings import Blocked, errors_in
 from app.spec.site import Target
 from app.vault import Sealed, Vault
+from app.web.throttle import Throttle
 
 # After a longer outage, a job that never arrived would take its owner by surprise.
 STILL_WANTED = timedelta(minutes=10)
+MOST_AN_HOUR = 10_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Submissions:
         self._profiles = profiles
         self._under_way: dict[str, asyncio.Event] = {}  # By marker.
         self._next_turn: dict[int, float] = {}  # By connection.
+        self._flood = Throttle(
+            f"{MOST_AN_HOUR} per hour",
+            f"You may submit {MOST_AN_HOUR:,} jobs an hour. An array counts as one.",
+        )
 
     async def submit(self, person: Person, draft: Draft, idempotency_key: str | None) -> Job:
         """The job, which is still `submitting` if the answer was lost. A refusal leaves none."""
@@ -65,6 +71,7 @@ class Submissions:
             return earlier
         if errors_in(draft.findings):
             raise Blocked(draft.findings)
+        self.allow(person, jobs=1)
         worker = await self._links.of(draft.seat.usable()).worker()
         packed = await self.pack(worker, person, draft, {})
         await self.wait_for_turn(draft)
@@ -72,6 +79,9 @@ class Submissions:
             if job := await self._db.write(_record_once, person, packed, idempotency_key):
                 return await self._see_through(worker, packed, job)
         return await self.submit(person, draft, idempotency_key)  # Its twin got in first.
+
+    def allow(self, person: Person, *, jobs: int) -> None:
+        self._flood.attempt(str(person.id), count=jobs)
 
     async def pack(
         self, worker: Worker, person: Person, draft: Draft, copies: dict[str, str]

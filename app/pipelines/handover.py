@@ -64,6 +64,7 @@ class Handover:
 
         If an answer is lost, the steward finishes or undoes the work.
         """
+        self._submissions.allow(person, jobs=len(drafts))
         worker = await self._links.of(next(iter(drafts.values())).seat.usable()).worker()
         copies: dict[str, str] = {}
         packed = {

@@ -17,8 +17,12 @@ from app.remote.errors import RemoteError, Unreachable, failure
 from app.remote.pace import Pace
 
 LENGTHS = struct.Struct(">II")
-LONGEST_FRAME = 48 * 2**20
+# A member can make their worker say anything, so each reply has a bound.
+LONGEST_HEADER = 8 * 2**20
+USUAL_BODY = 2**20
+LONGEST_LISTING = 16 * 2**20
 HEARTBEAT = 10.0
+LONGEST_SILENCE = 35.0
 PATIENCE = 30.0
 
 # Four pieces in flight fill a fast line, yet keep logs and commands prompt on a slow one.
@@ -27,6 +31,7 @@ PIECES_IN_FLIGHT = 4
 FOLLOWED_PIECE = 32 * 1024
 
 Reply = tuple[dict[str, Any], bytes]
+_NONSENSE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 class Reader(Protocol):
@@ -70,6 +75,8 @@ class Worker:
         self._hang_up = hang_up
         self._ids = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Reply]] = {}
+        self._owed: dict[int, int] = {}  # The longest body for each reply, even if unwanted now.
+        self._heard_at = time.monotonic()
         self._pieces = asyncio.Semaphore(PIECES_IN_FLIGHT)
         self._tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._beat())]
         self.closed = asyncio.Event()
@@ -87,7 +94,11 @@ class Worker:
 
     async def run(self, command: Command, stdin: str = "") -> Result:
         header, stdout = await self.ask(
-            "run", stdin.encode(), patience=command.timeout + PATIENCE, command=vars(command)
+            "run",
+            stdin.encode(),
+            patience=command.timeout + PATIENCE,
+            longest=command.limit + USUAL_BODY,
+            command=vars(command),
         )
         return Result(stdout=stdout.decode(errors="replace"), **header)
 
@@ -111,7 +122,7 @@ class Worker:
             if chunk.size > limit:
                 raise RemoteError(f"{path} is larger than the limit of {limit:,} bytes.")
             data += chunk.data
-            if chunk.end >= chunk.size:
+            if chunk.end >= chunk.size or not chunk.data:
                 return data
 
     async def follow(self, path: str, offset: int, overlap: int = 0) -> Chunk:
@@ -139,13 +150,17 @@ class Worker:
         await self.ask("remove", paths=paths)
 
     async def names_in(self, folder: str) -> set[str]:
-        header, _ = await self.ask("watch", folder=folder, seen=None)
-        return set(header["present"])
+        return await self._names(folder, None, PATIENCE)
 
     async def watch(self, folder: str, seen: Collection[str]) -> set[str]:
         """The folder's names, once there is one that is not among `seen`."""
-        header, _ = await self.ask("watch", patience=None, folder=folder, seen=list(seen))
-        return set(header["present"])
+        return await self._names(folder, list(seen), None)
+
+    async def _names(self, folder: str, seen: list[str] | None, patience: float | None) -> set[str]:
+        _, names = await self.ask(
+            "watch", patience=patience, longest=LONGEST_LISTING, folder=folder, seen=seen
+        )
+        return set(names.decode(errors="replace").split("/")) - {""}
 
     async def submit(self, parcel: Parcel, command: Command | None) -> Result | NotSent | None:
         """Submit at most once, however often it is called. None means that the outcome is open."""
@@ -175,14 +190,22 @@ class Worker:
         self._hang_up()
 
     async def ask(
-        self, op: str, body: bytes = b"", *, patience: float | None = PATIENCE, **arguments: object
+        self,
+        op: str,
+        body: bytes = b"",
+        *,
+        patience: float | None = PATIENCE,
+        longest: int = USUAL_BODY,
+        **arguments: object,
     ) -> Reply:
         if self.closed.is_set():
             raise Unreachable("The connection to the cluster was lost.")
         number, sent = next(self._ids), time.monotonic()
         reply = self._waiting[number] = asyncio.get_running_loop().create_future()
+        self._owed[number] = longest
         try:
-            self._send({"id": number, "op": op, **arguments}, body)
+            room = LONGEST_HEADER, longest
+            self._send({"id": number, "op": op, "room": room, **arguments}, body)
             async with asyncio.timeout(patience):
                 header, data = await reply
         except TimeoutError:
@@ -207,7 +230,7 @@ class Worker:
 
     async def _listen(self) -> None:
         try:
-            with contextlib.suppress(EOFError, OSError, ValueError, KeyError, asyncssh.Error):
+            with contextlib.suppress(EOFError, OSError, asyncssh.Error, *_NONSENSE):
                 while True:
                     await self._receive()
         finally:
@@ -215,18 +238,20 @@ class Worker:
 
     async def _receive(self) -> None:
         header_length, body_length = LENGTHS.unpack(await self._reader.readexactly(LENGTHS.size))
-        if header_length + body_length > LONGEST_FRAME:
-            raise ValueError("frame too long")
-        frame = await self._reader.readexactly(header_length + body_length)
-        header = json.loads(frame[:header_length])
-        reply = self._waiting.get(header.pop("id"))
-        if reply and not reply.done():
-            reply.set_result((header, frame[header_length:]))
+        if header_length > LONGEST_HEADER:
+            raise ValueError("header too long")
+        header = json.loads(await self._reader.readexactly(header_length))
+        if body_length > self._owed.pop(number := header.pop("id")):
+            raise ValueError("body too long")
+        body = await self._reader.readexactly(body_length)
+        self._heard_at = time.monotonic()
+        if (reply := self._waiting.get(number)) and not reply.done():
+            reply.set_result((header, body))
 
     async def _beat(self) -> None:
         """Tell the worker that we are still here, and notice when it no longer is."""
-        with contextlib.suppress(Unreachable):
-            while True:
-                await asyncio.sleep(HEARTBEAT)
-                await self.ask("ping")
+        while time.monotonic() - self._heard_at < LONGEST_SILENCE:
+            await asyncio.sleep(HEARTBEAT)
+            with contextlib.suppress(Unreachable):
+                await self.ask("ping", patience=HEARTBEAT)
         self.close()

@@ -51,6 +51,7 @@ class Request:
     def __init__(self, header: Json, body: bytes) -> None:
         self.id = header.pop("id")
         self.operation = header.pop("op")
+        self.room = header.pop("room", None)  # For the reply's header and body.
         self.arguments = header
         self.body = body
         self.cancelled = threading.Event()
@@ -212,7 +213,7 @@ def watch(request: Request, folder: str, seen: Optional[List[str]]) -> Reply:
     for _ in request.polls(0.15):
         present = names_in(folder)
         if seen is None or present - known:
-            return {"present": sorted(present)}, b""
+            return {}, "/".join(present).encode()
     return {}, b""
 
 
@@ -362,6 +363,9 @@ class Server:
             header, body = {"error": repr(error), "code": None}, b""
         del self.open[request.id]
         encoded = json.dumps(dict(header, id=request.id)).encode()
+        if len(encoded) > request.room[0] or len(body) > request.room[1]:
+            refusal = {"id": request.id, "error": "The answer was too long", "code": None}
+            encoded, body = json.dumps(refusal).encode(), b""
         with self.sending, contextlib.suppress(OSError):
             self.replies.write(LENGTHS.pack(len(encoded), len(body)) + encoded + body)
             self.replies.flush()

@@ -1,4 +1,4 @@
-"""Limits on attempts that may be guesses."""
+"""Limits on how often something is tried."""
 
 import math
 import time
@@ -11,16 +11,17 @@ from app.errors import TooManyAttempts
 
 
 class Throttle:
-    def __init__(self, rate: str) -> None:
+    def __init__(self, rate: str, refusal: str = "Too many attempts.") -> None:
+        self._refusal = refusal
         self._rate = parse(rate)
         self._limiter = MovingWindowRateLimiter(MemoryStorage())
 
-    def attempt(self, *who: str) -> None:
+    def attempt(self, *who: str, count: int = 1) -> None:
         """Count an attempt before it is made, so that a burst cannot slip past."""
-        if not self._limiter.hit(self._rate, *who):
+        if not self._limiter.hit(self._rate, *who, cost=count):
             wait = self._limiter.get_window_stats(self._rate, *who).reset_time - time.time()
             minutes = max(math.ceil(wait / 60), 1)
-            raise TooManyAttempts(f"Too many attempts. Try again in {minutes} min.")
+            raise TooManyAttempts(f"{self._refusal} Try again in {minutes} min.")
 
     def forgive(self, *who: str) -> None:
         self._limiter.clear(self._rate, *who)

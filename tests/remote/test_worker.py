@@ -2,13 +2,14 @@
 
 import ast
 import asyncio
+import io
 import os
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
 
-from app.remote import launch, ssh
+from app.remote import client, launch, ssh
 from app.remote.commands import Command
 from app.remote.errors import RemoteError, Unreachable, WorkerFailed
 from tests.support.servers import PASSWORD, SshServer
@@ -143,3 +144,38 @@ def test_code_for_the_cluster_is_python_3_6(name):
     tree = ast.parse((APP / name).read_text(), feature_version=(3, 6))
 
     assert not [n for n in ast.walk(tree) if "app" in (getattr(n, "module", "") or "").split(".")]
+
+
+async def test_an_answer_that_is_too_long_fails_alone(server, monkeypatch):
+    monkeypatch.setattr(client, "LONGEST_LISTING", 10)
+    (server.home / "a-rather-long-name").touch()
+
+    async with started(server) as worker:
+        with pytest.raises(RemoteError, match="too long"):
+            await worker.names_in("~")
+
+        assert (await worker.run(Command(["true"]))).ok
+
+
+@pytest.mark.parametrize(
+    ("header", "header_length", "body_length"),
+    [
+        (b"", 2**30, 0),
+        (b'{"id": 1}', None, 2**21),
+        (b'{"id": 2}', None, 0),
+        (b"[]", None, 0),
+        (b"7", None, 0),
+        (b"[" * 10**5, None, 0),
+    ],
+    ids=["long header", "long body", "unasked", "list", "number", "deep"],
+)
+async def test_a_worker_that_breaks_the_rules_is_dropped_unread(header, header_length, body_length):
+    replies = asyncio.StreamReader()
+    worker = client.Worker(replies, io.BytesIO(), hang_up=lambda: None)
+    asking = asyncio.create_task(worker.read("~/log"))
+    await asyncio.sleep(0)
+
+    replies.feed_data(client.LENGTHS.pack(header_length or len(header), body_length) + header)
+
+    with pytest.raises(Unreachable, match="was lost"):
+        await asking

@@ -202,6 +202,7 @@ class Relay(InThread):
         self._cut_after = {}
         self.host_key = target.host_key
         self.passed = {"up": 0, "down": 0}
+        self.hangs = False  # While set, connections stay open and carry nothing.
 
     def cut_after(self, direction, count):
         self._cut_after = {direction: self.passed[direction] + count}
@@ -214,7 +215,11 @@ class Relay(InThread):
             writer.close()
 
     async def _relay(self, reader, writer):
-        far_reader, far_writer = await asyncio.open_connection(self.host, self._target.port)
+        try:
+            far_reader, far_writer = await asyncio.open_connection(self.host, self._target.port)
+        except ConnectionRefusedError:
+            writer.close()
+            return
         self._writers |= {writer, far_writer}
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.gather(
@@ -224,6 +229,8 @@ class Relay(InThread):
     async def _pass(self, direction, reader, writer):
         with contextlib.suppress(OSError), contextlib.closing(writer):
             while data := await reader.read(65536):
+                while self.hangs:  # noqa: ASYNC110 (it is set from another thread)
+                    await asyncio.sleep(0.02)
                 room = self._cut_after.get(direction, float("inf")) - self.passed[direction]
                 if len(data) >= room:
                     writer.write(data[:room])

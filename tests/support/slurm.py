@@ -4,12 +4,16 @@ import contextlib
 import fcntl
 import os
 import re
+import signal
 import socket
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.waiting import eventually
+
+TESTCLUSTER = Path(__file__).parents[2] / "testcluster" / "testcluster"
 POINTER = Path("/run/testcluster.dir")
 IMAGES = "/cluster/software/images"
 JUPYTER = "/cluster/software/jupyter"
@@ -109,6 +113,17 @@ class RealCluster:
             subprocess.run([*ssh, "true"], check=True, stderr=subprocess.DEVNULL)
             yield lambda command: subprocess.check_output([*ssh, command], text=True)
             subprocess.run([*ssh, "-O", "exit"], capture_output=True)
+
+    @contextlib.contextmanager
+    def without(self, daemon):
+        """Stops one of the cluster's daemons for a while. Needs root, and disturbs other tests."""
+        pid = int((self.folder / "pids" / f"{daemon}.pid").read_text().split()[0])
+        os.kill(pid, signal.SIGTERM)
+        try:
+            eventually(lambda: not Path(f"/proc/{pid}/exe").exists())
+            yield
+        finally:
+            subprocess.run([TESTCLUSTER, "up"], check=True, capture_output=True)
 
     def put(self, user, path, text):
         """Write an executable file."""

@@ -1,0 +1,31 @@
+"""A limit on what one caller has open at once, so that a runaway program spares the others."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from app.errors import TooManyAttempts
+from app.web.services import service
+
+MOST_OPEN = 500
+
+
+class Admission:
+    def __init__(self) -> None:
+        self._open = Counter[Hashable]()
+
+    @contextmanager
+    def of(self, *caller: Hashable) -> Iterator[None]:
+        if self._open[caller] >= MOST_OPEN:
+            raise TooManyAttempts(
+                f"You have {MOST_OPEN} requests and streams open, which is the limit. Close some."
+            )
+        self._open[caller] += 1
+        try:
+            yield
+        finally:
+            self._open[caller] -= 1
+
+
+Admitting = Annotated[Admission, service(Admission)]
