@@ -13,6 +13,10 @@ for twin in alice{0..7}; do
     USERS+=("$twin")
     ACCOUNT_OF[$twin]=lab
 done
+for ((number = 0; number < ${TESTCLUSTER_CROWD:-0}; number++)); do
+    USERS+=("member$number")
+    ACCOUNT_OF[member$number]=lab
+done
 # The user whose submissions follow Euler's rules.
 EULER_USER=dave
 

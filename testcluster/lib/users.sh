@@ -98,7 +98,7 @@ add_association() {
 # Every step checks first, so that an interrupted start can be repeated.
 make_slurm_accounts() {
     local user
-    local done_marker=$STATE/db/accounts-made
+    local done_marker=$STATE/db/accounts-made-${#USERS[@]}
     if [[ -e $done_marker ]]; then
         return
     fi
