@@ -12,7 +12,6 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
-from app import routes
 from app.accounts import sso
 from app.accounts.gate import Gate
 from app.clusters.links import Links
@@ -38,6 +37,7 @@ from app.notifications.sending import Sender
 from app.pipelines.handover import Handover
 from app.pipelines.launching import Launcher
 from app.pipelines.steward import Steward
+from app.routes import add_routes
 from app.settings import Settings
 from app.spec import quantities
 from app.usage.calendar import Calendar
@@ -45,7 +45,6 @@ from app.usage.keeper import Keeper
 from app.usage.watching import Watching
 from app.vault import Vault
 from app.web.admission import Admission
-from app.web.assets import static_files, static_url
 from app.web.changes import Changes
 from app.web.failures import show_errors
 from app.web.rendering import environment
@@ -132,9 +131,7 @@ def create_app(settings: Settings) -> FastAPI:
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
     environment.globals.update(sso_name=sso.name_of_provider)
     show_errors(app)
-    app.include_router(routes.api, prefix="/api/v1")
-    app.include_router(routes.pages, include_in_schema=False)
-    app.mount(static_url().rstrip("/"), static_files())
+    add_routes(app)
     return app
 
 

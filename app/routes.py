@@ -1,6 +1,6 @@
 """Every feature's API and pages."""
 
-from fastapi import APIRouter, Depends
+from fastapi import Depends, FastAPI
 
 from app.accounts import api as account_api
 from app.accounts import pages as account_pages
@@ -22,9 +22,9 @@ from app.pipelines import api as pipeline_api
 from app.pipelines import pages as pipeline_pages
 from app.usage import api as usage_api
 from app.usage import pages as usage_pages
+from app.web.assets import static_files, static_url
 
-api = APIRouter()
-for feature in (
+_APIS = (
     job_api,
     composer_api,
     library_api,
@@ -34,11 +34,8 @@ for feature in (
     cluster_api,
     account_api,
     notification_api,
-):
-    api.include_router(feature.router)
-
-_signed_in = APIRouter(dependencies=[Depends(load_seats), Depends(notification_pages.load_bell)])
-for feature in (
+)
+_PAGES = (
     job_pages,
     composer_pages,
     interactive_pages,
@@ -49,15 +46,22 @@ for feature in (
     cluster_pages,
     account_pages,
     notification_pages,
-):
-    _signed_in.include_router(feature.router)
-
-pages = APIRouter()
-pages.include_router(_signed_in)
-pages.include_router(account_pages.public)
-pages.include_router(interactive_pages.sockets)
+)
 
 
-@pages.get("/healthz")
-async def health() -> dict[str, str]:
-    return {"status": "ok"}
+def add_routes(app: FastAPI) -> None:
+    for api in _APIS:
+        app.include_router(api.router, prefix="/api/v1")
+
+    # One by one: given nested routers and no prefix, FastAPI builds every route anew, at once.
+    frame = [Depends(load_seats), Depends(notification_pages.load_bell)]
+    for feature in _PAGES:
+        for router in feature.routers:
+            app.include_router(router, dependencies=frame, include_in_schema=False)
+    for router in (*account_pages.public, interactive_pages.sockets):
+        app.include_router(router, include_in_schema=False)
+    app.mount(static_url().rstrip("/"), static_files())
+
+    @app.get("/healthz", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}

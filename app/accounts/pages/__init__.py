@@ -1,11 +1,4 @@
-from fastapi import APIRouter
-
 from app.accounts.pages import audit, entry, own_account, people, sso
 
-public = APIRouter()
-for part in (entry, sso):
-    public.include_router(part.router)
-
-router = APIRouter()
-for part in (own_account, people, audit):
-    router.include_router(part.router)
+public = [entry.router, sso.router]
+routers = [own_account.router, people.router, audit.router]

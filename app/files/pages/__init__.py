@@ -1,7 +1,3 @@
-from fastapi import APIRouter
-
 from app.files.pages import browsing, changing, editing, picking, transfers
 
-router = APIRouter()
-for part in (browsing, changing, editing, picking, transfers):
-    router.include_router(part.router, prefix="/files")
+routers = [browsing.router, changing.router, editing.router, picking.router, transfers.router]

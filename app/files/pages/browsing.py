@@ -15,7 +15,7 @@ from app.web.rendering import redirect, render
 
 ROWS = 200
 
-router = APIRouter()
+router = APIRouter(prefix="/files")
 
 
 @router.get("")

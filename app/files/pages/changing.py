@@ -13,7 +13,7 @@ from app.web.forms import Typed
 
 Kind = Literal["folder", "file"]
 
-router = APIRouter()
+router = APIRouter(prefix="/files")
 
 
 @router.get("/{cluster}/new")

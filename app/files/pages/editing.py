@@ -11,7 +11,7 @@ from app.files.previews import Excerpt
 from app.remote.errors import RemoteFileChanged, RemoteFileMissing
 from app.web.diffs import diff
 
-router = APIRouter()
+router = APIRouter(prefix="/files")
 
 
 @router.get("/{cluster}/edit")

@@ -11,7 +11,7 @@ from app.files.pages.frame import FilesPage, PageOrHome
 from app.remote import files
 from app.remote.errors import RemoteFileMissing
 
-router = APIRouter()
+router = APIRouter(prefix="/files")
 
 
 @router.get("/{cluster}/pick")

@@ -8,7 +8,7 @@ from app.files import downloads, uploads
 from app.files.pages.frame import Page
 from app.files.uploads import Key, Progress, Terms
 
-router = APIRouter()
+router = APIRouter(prefix="/files")
 
 
 @router.get("/{cluster}/content")

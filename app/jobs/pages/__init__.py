@@ -1,7 +1,3 @@
-from fastapi import APIRouter
-
 from app.jobs.pages import acting, job, lists, logs
 
-router = APIRouter()
-for part in (lists, job, acting, logs):
-    router.include_router(part.router)
+routers = [lists.router, job.router, acting.router, logs.router]

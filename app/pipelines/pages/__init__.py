@@ -1,7 +1,3 @@
-from fastapi import APIRouter
-
 from app.pipelines.pages import editing, following, saved
 
-router = APIRouter()
-for part in (editing, saved, following):
-    router.include_router(part.router)
+routers = [editing.router, saved.router, following.router]

@@ -1,7 +1,3 @@
-from fastapi import APIRouter
-
 from app.usage.pages import groups, reading
 
-router = APIRouter()
-router.include_router(reading.router)
-router.include_router(groups.router)
+routers = [reading.router, groups.router]
