@@ -10,11 +10,13 @@ import humanize
 
 NEARLY_FULL = 0.9
 
-_AMOUNT = r"[0-9][0-9,]{0,24}(?:\.[0-9]{1,9})? ?[A-Za-z]{0,3}"
+_AMOUNT = r"[0-9][0-9,.]{0,34} ?[A-Za-z]{0,3}\*?"
+_LIMIT = rf"{_AMOUNT}|[A-Za-z-]+"  # Or a word for none.
+_THOUSANDS = re.compile(r",(?=[0-9]{3}(?![0-9]))")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _REPORT_ROW = re.compile(
-    rf"/?(?P<area>\w+) \((?:(?:user|group|project) )?(?P<owner>[^()]+)\)"
-    rf" ({_AMOUNT}) ?/ ?({_AMOUNT}) ({_AMOUNT}) ?/ ?({_AMOUNT})"
+    r"\W*(?P<area>\w+) \((?:(?:user|group|project) )?(?P<owner>[^()]+)\)"
+    rf" ({_AMOUNT}) ?/ ?({_LIMIT}) ({_AMOUNT}) ?/ ?({_LIMIT})\W*"
 )
 
 
@@ -50,7 +52,9 @@ def in_bytes(count: int) -> str:
 def amount(text: str) -> int | None:
     """Bytes or files, such as `6.66 GB`, `0B`, `1.5GiB` or `500k`. A star marks an excess."""
     pattern = r"([0-9]{1,19}(?:\.[0-9]{1,9})?) ?(?:([kmgtp])(i)?)?b?\*?"
-    if not (match := re.fullmatch(pattern, text.strip().replace(",", "").lower(), re.ASCII)):
+    # Any other comma is a decimal one, as under a French or German locale.
+    plain = _THOUSANDS.sub("", text.strip().lower()).replace(",", ".")
+    if not (match := re.fullmatch(pattern, plain, re.ASCII)):
         return None
     power = "kmgtp".index(match[2]) + 1 if match[2] else 0
     return int(Decimal(match[1]) * (1024 if match[3] else 1000) ** power)

@@ -44,6 +44,17 @@ def test_the_sites_samples():
     ]
 
 
+def test_rows_over_their_quota_or_without_one_are_read_too():
+    rows = (
+        "-> /home (user a)  52GiB*/ 50GiB  1,234/500K <-\n/scratch (user a) 6,66 GB/unlimited 1/-"
+    )
+
+    assert reports.read_diskusage_report(rows, {}) == [
+        Quota("Home", None, Bar(52 * 2**30, 50 * 2**30), Bar(1234, 500_000)),
+        Quota("Scratch", None, Bar(6_660_000_000, None), Bar(1, None)),
+    ]
+
+
 @given(st.integers(0, 10**6), st.integers(0, 4), joined(" ", "\t"), joined(*"|/ 9.(é", "files"))
 def test_rows_are_read_whatever_their_padding_and_neighbours(number, power, gap, noise):
     used = f"{number}{gap[:1].strip(chr(9))}{['', 'k', 'M', 'G', 'T'][power]}B"
