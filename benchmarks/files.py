@@ -78,14 +78,14 @@ def _transfers(member, slurm, port, megabytes, line, rounds=1):
             ("Upload", [*curl, "-T", sent], [*scp, sent, theirs]),
             ("Download", [*curl, "-o", back], [*scp, theirs, copy]),
         ):
-            seconds, by_scp, delays, before = [], [], [], _peak_memory(member)
+            seconds, by_scp, delays, before = [], [], [], _fresh_peak(member)
             for _ in range(rounds):  # In turns, so that other load falls on both alike.
                 by_scp.append(_seconds_of(baseline))
                 with _live_log(member, slurm, user, delays):
                     seconds.append(_seconds_of(ours))
             growth = f"portal's peak memory {_peak_memory(member) - before:+.0f} MiB"
             yield Figure(f"{work} {megabytes} MB, {line} ({growth})", seconds, "`scp`", by_scp)
-            yield Figure("Log line to client beside it", delays)
+            yield Figure(f"Log line to client beside the {work.lower()}, {line}", delays)
         assert filecmp.cmp(sent, back, shallow=False)
     slurm.run(user, f"rm {FOLDER}/ours {FOLDER}/theirs")
 
@@ -95,6 +95,12 @@ def _seconds_of(command):
     started = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - started
+
+
+def _fresh_peak(member):
+    """Has Linux forget the peak so far, under which a transfer's own could hide."""
+    Path(f"/proc/{member.portal.process.pid}/clear_refs").write_text("5")
+    return _peak_memory(member)
 
 
 def _peak_memory(member):
