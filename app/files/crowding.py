@@ -39,7 +39,7 @@ async def check(quotas: Quotas, worker: Worker, draft: Draft) -> list[Finding]:
         await asyncio.wait_for(quotas.of(draft.seat, draft.target), PATIENCE)
     report = quotas.known(draft.seat)
     found = await governing(worker, report.items if report else [], list(places))
-    findings: dict[str, Finding] = {}
+    findings: dict[object, Finding] = {}  # One for each quota or disk.
     for (path, field), (quota, disk) in zip(places.items(), found, strict=True):
         quota = quota or of_disk("Its disk", path, disk)
         if shortage := " and ".join(_shortages(quota)):
@@ -47,7 +47,9 @@ async def check(quotas: Quotas, worker: Worker, draft: Draft) -> list[Finding]:
                 f"The job writes to {names.visible(path)}. {quota.name} is nearly full, with "
                 f"{shortage} used. Free some room, or write elsewhere."
             )
-            findings.setdefault(quota.name, warning(message, field))
+            findings.setdefault(
+                (quota.name, quota.space and quota.space.limit), warning(message, field)
+            )
     return list(findings.values())
 
 

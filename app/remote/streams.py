@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from app.errors import BatchdeckError
 from app.remote.client import Worker
+from app.remote.errors import RemoteError
 from app.remote.files import SLOW
 from app.remote.pace import IN_FLIGHT, Pace
 
@@ -20,7 +21,7 @@ class Stream:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._id = secrets.token_hex(8)
-        self._turns = itertools.count()
+        self._turns = itertools.count(1)  # Opening takes the first.
         self._ahead: deque[asyncio.Task[bytes]] = deque()
 
     async def __aenter__(self) -> Self:
@@ -79,6 +80,8 @@ class Stream:
                 _, data = await self._worker.ask(
                     op, body, patience=SLOW, stream=self._id, turn=turn, **details
                 )
+            if len(data) > size:  # Or a member's own `python3` could fill the portal's memory.
+                raise RemoteError("The cluster sent more than was asked for.")
             return data
 
         self._ahead.append(asyncio.create_task(exchange()))

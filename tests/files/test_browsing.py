@@ -74,7 +74,13 @@ def test_tidying_never_takes_more_than_was_named(files):
     assert files.api("DELETE", "", "shortcut/", recursive=True).status_code == 204
     assert [(home / name).read_text() for name in ("data/raw/a", "b")] == ["data/raw/a", "b"]
 
-    files.page("rename", "b", {"to": "data/"})
+    files.page("rename", "data/raw/a", {"to": "~"})
+    assert (home / "a").read_text() == "data/raw/a"
+    for typed in ("b/inside", "gone/too"):
+        picker = files.member.pages.get("/files/box/pick", params={"typed": typed})
+        assert f'data-folder="{home}"' in picker.text
+    for name in "ab":
+        files.page("rename", name, {"to": "data/"})
     assert "2 files (11 bytes)" in files.page("delete", "~", only="data").text
     assert (home / "data/b").exists()
     files.page("delete", "~", {"only": "data"})
@@ -94,12 +100,14 @@ def test_the_editor_keeps_bytes_and_never_overwrites_a_change_unasked(files):
     assert (refused.status_code, b"lr=7" in path.read_bytes()) == (409, True)
     assert '<del class="removed">lr=7' in refused.text
 
-    assert files.page("edit", "run.sh", editor_form(refused)).status_code == 303
+    for _ in ("sent", "sent again"):
+        assert files.page("edit", "run.sh", editor_form(refused)).status_code == 303
     assert path.read_bytes() == b"\xef\xbb\xbf\r\nlr=2\r\nlast"
 
     path.write_text("é\n" * 170_000)
-    assert files.page("edit", "run.sh", editor_form(files.page("edit", "run.sh"))).is_redirect
-    assert path.read_text() == "é\n" * 170_000
+    form = editor_form(files.page("edit", "run.sh"))
+    assert files.page("edit", "run.sh", form | {"text": form["text"] + "x"}).is_redirect
+    assert path.read_text() == "é\n" * 170_000 + "x"
     for content in (b"caf\xe9", b"a\0b", b"10%\r20%\n", b"x" * 600_000 + b"the end"):
         path.write_bytes(content)
         assert files.page("edit", "run.sh").status_code == 422

@@ -1,5 +1,6 @@
 """Uploads and downloads: whole or not at all."""
 
+import contextlib
 import io
 import os
 import random
@@ -9,6 +10,7 @@ import tarfile
 import httpx
 import pytest
 
+from app.remote.filing import carrying
 from tests.support.files import Files, install
 from tests.support.servers import PASSWORD
 from tests.support.waiting import eventually
@@ -114,6 +116,28 @@ def test_a_download_that_goes_wrong_fails_and_is_not_merely_short(alice, box):
             reply.read()
 
 
+def test_a_download_follows_a_growing_log_but_not_a_larger_rewrite(tmp_path):
+    (path := tmp_path / "file").write_bytes(b"first")
+    with contextlib.closing(carrying.Download()) as download:
+        download.open(str(path))
+        path.write_bytes(b"first, and more")
+        assert download.read(0, 2) == b"fi"
+        path.write_bytes(b"another checkpoint")
+        with pytest.raises(OSError, match="rewritten"):
+            download.read(2, 3)
+
+
+def test_an_opening_that_was_given_up_leaves_the_draft_alone(tmp_path):
+    (draft := tmp_path / "draft").write_bytes(b"of a later request")
+    late = carrying.Upload()
+    late.close()
+
+    with pytest.raises(OSError, match="taken over"):
+        late.open(str(tmp_path / "file"), "draft", 0, None, None, parents=False, keep=True)
+
+    assert draft.read_bytes() == b"of a later request"
+
+
 def test_a_folder_comes_as_a_tar_with_its_links_and_odd_names(files):
     (run := files.home / "run").mkdir()
     for name in ("--help", "a\\tb", os.fsdecode(b"\xff\n")):
@@ -147,3 +171,10 @@ def test_on_the_cluster_a_member_has_only_their_own_rights(on_slurm, slurm, fold
     full = files.put(f"{folder}/huge", b"", upload="key", size=2**42)
     assert (full.status_code, "The disk is full" in full.json()["detail"]) == (507, True)
     assert files.names(folder) == ["closed", "kept"]
+
+    slurm.run(user, f"cd {folder} && mkdir -p a/b && touch a/b/c && chmod 400 a/b")
+    unknown = files.page("view", f"{folder}/a/b")
+    undeletable = files.api("DELETE", "", f"{folder}/a", recursive=True)
+    slurm.run(user, f"chmod 700 {folder}/a/b")
+    assert "1 item" in unknown.text
+    assert undeletable.json()["detail"] == f"{folder}/a/b/c: Permission denied"

@@ -42,22 +42,25 @@ async def ask_new_name(page: Page) -> Response:
 
 @router.post("/{cluster}/rename")
 async def rename(page: Page, to: Typed = "") -> Response:
-    """A name renames it, and a path moves it. One that ends in a slash keeps its name."""
     try:
-        if "/" not in to:
-            target = names.child(page.folder, to)
-        elif to.startswith(("~", "$")):
-            target = page.storage.resolve(to)
-        else:
-            target = page.storage.resolve(posixpath.join(names.spelt(page.folder), to))
-        if to.endswith("/"):
-            target = posixpath.join(target, posixpath.basename(page.path))
-        if target != page.path:
+        if (target := _destination(page, to)) != page.path:
             await page.storage.move(page.path, target)
     except BatchdeckError as error:
         error.field = "to"
         return page.show("rename", error, typed=to)
     return page.go_to(posixpath.dirname(target))
+
+
+def _destination(page: Page, to: str) -> str:
+    """A name renames it, and a path moves it. One that ends in a slash keeps its name."""
+    if to in ("~", ".."):  # A file called ~ invites `rm -r ~`.
+        to += "/"
+    if "/" not in to:
+        return names.child(page.folder, to)
+    if not to.startswith(("~", "$")):
+        to = posixpath.join(names.spelt(page.folder), to)
+    target = page.storage.resolve(to)
+    return posixpath.join(target, posixpath.basename(page.path)) if to.endswith("/") else target
 
 
 @router.get("/{cluster}/delete")

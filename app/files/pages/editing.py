@@ -29,6 +29,8 @@ async def save(page: Page) -> Response:
     try:
         current = await _current(page)
         theirs = texts.editable(current.data)
+        if current.version and theirs == text:  # As after a save whose answer was lost.
+            return page.go_to(page.path, saved=1)
         if current.version != based_on:
             change = "changed" if current.version else "deleted"
             conflict = Conflict(f"Not saved: the file was {change} after you opened it.")

@@ -1,6 +1,7 @@
 """What the composer shows of a cluster's files: its picker, and the images to choose from."""
 
 import posixpath
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -9,7 +10,7 @@ from app.errors import BatchdeckError
 from app.files import names
 from app.files.pages.frame import FilesPage, PageOrHome
 from app.remote import files
-from app.remote.errors import RemoteFileMissing
+from app.remote.errors import RemoteError
 
 router = APIRouter(prefix="/files")
 
@@ -37,13 +38,12 @@ async def _nearest(page: FilesPage, typed: str, workdir: str) -> FilesPage:
     target, worker = page.storage.target, await page.storage.worker()
     start = typed if typed.startswith(("~", "$")) else posixpath.join(workdir or "~", typed)
     path = page.storage.resolve(target.expand(start))
-    while True:
-        try:
+    while path != "/":
+        with suppress(RemoteError):
             if (await files.examine(worker, path)).kind == "folder":
-                return FilesPage(page.request, page.storage, names.spelt(path))
-        except RemoteFileMissing:
-            pass
+                break
         path = posixpath.dirname(path)
+    return FilesPage(page.request, page.storage, names.spelt(path))
 
 
 @router.get("/{cluster}/images")

@@ -21,6 +21,7 @@ Reply = Tuple[Json, bytes]
 MOST_STREAMS = 64
 LARGEST_HASHED = 2**20
 WRITE_BEHIND = 32 * 2**20
+SAMPLE = 4096
 
 
 def native(path: str) -> bytes:
@@ -76,9 +77,14 @@ def rename_to_new(source: bytes, target: bytes) -> None:
 
 
 class Stream:
-    """Requests run in threads of their own, so each waits here for its turn."""
+    """Requests run in threads of their own, so each waits here for its turn.
+
+    Opening is the first turn. So an opening that a slow disk has held up neither leaks what it
+    opens after the portal has given up, nor cuts a draft that a later request is writing.
+    """
 
     def __init__(self) -> None:
+        self.path = b""
         self.changed = threading.Condition()
         self.next = 0
         self.failure: Optional[OSError] = None
@@ -93,6 +99,7 @@ class Stream:
             try:
                 yield
             except OSError as error:
+                error.filename = error.filename or self.path
                 self.failure = error
                 raise
             finally:
@@ -109,22 +116,39 @@ class Stream:
 class Download(Stream):
     def open(self, path: str) -> Json:
         self.path = native(path)
-        self.descriptor, self.status = open_regular(self.path)
-        self.resources.callback(os.close, self.descriptor)
-        return {"size": self.status.st_size, "version": version_of(self.descriptor, self.status)}
+        with self.turn(0):
+            self.descriptor, status = open_regular(self.path)
+            self.resources.callback(os.close, self.descriptor)
+            self.status = status
+            self.first_ends = self.ends()
+            return {"size": status.st_size, "version": version_of(self.descriptor, status)}
+
+    def ends(self) -> List[bytes]:
+        """The start and the end of what the file held when it was opened."""
+        length = min(self.status.st_size, SAMPLE)
+        return [os.pread(self.descriptor, length, at) for at in (0, self.status.st_size - length)]
+
+    def is_rewritten(self) -> bool:
+        """A log that only grows is not: what had been written is still the same."""
+        before, now = self.status, os.fstat(self.descriptor)
+        if now.st_size > before.st_size:
+            return self.ends() != self.first_ends
+        return now.st_mtime_ns != before.st_mtime_ns
 
     def read(self, offset: int, length: int) -> bytes:
         data = os.pread(self.descriptor, length, offset)
-        before, now = self.status, os.fstat(self.descriptor)
-        # A log that only grows is fine: what had been written is still the same.
-        rewritten = now.st_size <= before.st_size and now.st_mtime_ns != before.st_mtime_ns
-        if rewritten or len(data) < length:
-            raise OSError(errno.ESTALE, "It was rewritten while it was being read", self.path)
+        if len(data) < length or self.is_rewritten():
+            raise OSError(errno.ESTALE, "It was rewritten while it was being read")
         return data
 
 
 class Archive(Stream):
     def open(self, folder: str, names: List[str]) -> Json:
+        with self.turn(0):
+            self.start_tar(folder, names)
+        return {}
+
+    def start_tar(self, folder: str, names: List[str]) -> None:
         self.complaints = self.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.tar: Any = self.resources.enter_context(
             subprocess.Popen(
@@ -138,7 +162,6 @@ class Archive(Stream):
             )
         )
         self.resources.callback(self.tar.kill)
-        return {}
 
     def read(self, offset: int, length: int) -> bytes:
         data: bytes = self.tar.stdout.read(length)
@@ -146,7 +169,8 @@ class Archive(Stream):
             self.complaints.seek(0)
             said = self.complaints.read().decode("utf-8", "replace")
             # 1 means that a file changed meanwhile. A log may grow, but zeros are no file's end.
-            if self.tar.returncode != 1 or "padding with zeros" in said:
+            # Where nothing was said, /tmp had no room for it.
+            if self.tar.returncode != 1 or "padding with zeros" in said or not said:
                 raise OSError(errno.EIO, said[-500:])
         return data
 
@@ -170,26 +194,33 @@ class Upload(Stream):
             # After a break, the request before this one may not have noticed yet.
             if other is not self and getattr(other, "draft", None) == self.draft:
                 other.close()
+        with self.turn(0):
+            self.prepare(offset, size, parents, keep)
+        return {}
+
+    def prepare(self, offset: int, size: Optional[int], parents: bool, keep: bool) -> None:
         folder = os.path.dirname(self.path)
         if parents:
             os.makedirs(folder, exist_ok=True)
         self.check_target()
         disk = os.statvfs(folder)
-        if size and disk.f_blocks and size - offset > disk.f_bavail * disk.f_frsize:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
-        if offset > size_of(self.draft):
-            raise OSError(errno.ECANCELED, f"Only {size_of(self.draft)} bytes have arrived so far")
+        arrived = size_of(self.draft)
+        if size and disk.f_blocks and size - arrived > disk.f_bavail * disk.f_frsize:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if offset > arrived:
+            raise OSError(errno.ECANCELED, f"Only {arrived} bytes have arrived so far")
         self.open_draft()
         if not keep:
             self.resources.callback(discard, self.draft)
         os.ftruncate(self.descriptor, offset)
         self.take_permissions()
-        return {}
 
     def open_draft(self) -> None:
         existed = os.path.lexists(self.draft)
+        # Whoever opened the draft of a private file in its first instant could read it all.
+        mode = 0o600 if os.path.exists(self.path) else 0o666
         try:
-            self.descriptor = os.open(self.draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            self.descriptor = os.open(self.draft, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode)
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.path.dirname(self.draft)) from None
         self.resources.callback(os.close, self.descriptor)
@@ -207,7 +238,6 @@ class Upload(Stream):
             raise OSError(errno.EACCES, "This file is read-only", self.path)
 
     def take_permissions(self) -> None:
-        """From the start, so that the draft of a private file is private too."""
         with contextlib.suppress(FileNotFoundError):
             old = os.stat(self.path)
             with contextlib.suppress(PermissionError):
@@ -261,8 +291,9 @@ def discard(draft: bytes) -> None:
 def open_stream(request: Any, stream: str, kind: str, **details: Any) -> Reply:
     if len(streams) >= MOST_STREAMS:
         raise OSError(errno.EMFILE, f"{MOST_STREAMS} transfers are under way. Wait for one to end")
-    streams[stream] = {"download": Download, "archive": Archive, "upload": Upload}[kind]()
-    return streams[stream].open(**details), b""
+    kinds: Json = {"download": Download, "archive": Archive, "upload": Upload}
+    opened = streams[stream] = kinds[kind]()
+    return opened.open(**details), b""
 
 
 def pull(request: Any, stream: str, turn: int, offset: int, length: int) -> Reply:
@@ -333,6 +364,13 @@ def move(request: Any, path: str, to: str, roots: List[str]) -> Reply:
     return {}, b""
 
 
+def on_undeletable(action: Any, path: Any, failure: Any) -> None:
+    """Left to itself, rmtree names a file without its folder, and stops at one that has gone."""
+    error = failure[1]
+    if not isinstance(error, FileNotFoundError):
+        raise OSError(error.errno, error.strerror or str(error), os.fsencode(path))
+
+
 def delete(request: Any, paths: List[str], recursive: bool, roots: List[str]) -> Reply:
     modes = {path: os.lstat(path).st_mode for path in map(native, paths)}
     for path in modes:
@@ -341,7 +379,7 @@ def delete(request: Any, paths: List[str], recursive: bool, roots: List[str]) ->
         if not stat.S_ISDIR(mode):
             os.unlink(path)
         elif recursive:
-            shutil.rmtree(path)
+            shutil.rmtree(path, onerror=on_undeletable)
         else:
             os.rmdir(path)
     return {}, b""

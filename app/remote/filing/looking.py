@@ -15,6 +15,7 @@ Reply = Tuple[Json, bytes]
 
 NUMBER = re.compile(r"[0-9]+")
 MOST_IMAGES = 200
+UNKNOWN = {"kind": "other", "size": None, "modified": 0, "mode": "?" * 10, "link": None}
 
 
 def raw(path: str) -> bytes:
@@ -47,8 +48,12 @@ def described(path: bytes) -> Json:
 def all_described(paths: List[bytes]) -> List[Json]:
     entries = []
     for path in paths:
-        with contextlib.suppress(FileNotFoundError):  # Jobs delete files while we look.
+        try:
             entries.append(described(path))
+        except FileNotFoundError:
+            pass  # Jobs delete files while we look.
+        except OSError:  # One dead mount must not hide its neighbours.
+            entries.append(dict(UNKNOWN, path=text(path)))
     return entries
 
 
