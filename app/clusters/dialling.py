@@ -39,9 +39,10 @@ class Line:
             try:
                 with closing(await launch.over_ssh(self.jump, keep_connection=True)) as worker:
                     await edit(worker, key)
-            except BatchdeckError:
+            except BatchdeckError as error:
                 self.notice = (
                     "Batchdeck cannot edit ~/.ssh/authorized_keys on the jump host. "
+                    f"{error.message.rstrip('.')}. "
                     "Put its key there yourself, or it will ask for your password again."
                 )
 

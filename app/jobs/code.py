@@ -9,8 +9,10 @@ from app.db import Database
 from app.errors import BatchdeckError, Invalid
 from app.jobs.drafts import Draft
 from app.jobs.models import Source
+from app.remote import files
 from app.remote.client import Worker
 from app.remote.commands import Command, tool
+from app.spec.body.setting_up import runs_from_copy
 
 
 async def take_copy(worker: Worker, draft: Draft, marker: str) -> str:
@@ -23,6 +25,13 @@ async def take_copy(worker: Worker, draft: Draft, marker: str) -> str:
     if not result.ok:
         raise Invalid(f"The working directory was not copied. {result.complaint}", field="snapshot")
     return copy
+
+
+async def drop_copy(worker: Worker, draft: Draft, marker: str) -> None:
+    """For a job that was refused, perhaps because its copy had taken the last room."""
+    if runs_from_copy(draft.script):
+        with contextlib.suppress(BatchdeckError):
+            await files.delete(worker, [draft.target.folder("code", marker)], [], recursive=True)
 
 
 async def record_commit(db: Database, worker: Worker, job_id: int, folder: str) -> None:

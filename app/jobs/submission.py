@@ -114,7 +114,7 @@ class Submissions:
         except Unreachable:
             return None
         except RemoteError as error:
-            return Refused(f"The job's folder could not be made. {error.message}.")
+            return Refused(f"The job's folder could not be made. {error.message.rstrip('.')}.")
 
     def is_under_way(self, job: Job) -> bool:
         return job.marker in self._under_way
@@ -162,6 +162,7 @@ class Submissions:
         outcome = await self.send(worker, packed, job)
         if isinstance(outcome, Refused):
             await self._db.write(erase, job.id)
+            await code.drop_copy(worker, packed.draft, packed.marker)
             raise Invalid(outcome.message, field=outcome.field)
         return await self._db.write(record_outcome, job.id, outcome) if outcome else job
 

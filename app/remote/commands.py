@@ -1,8 +1,11 @@
 """A command for the worker to run, and what came of it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from app.remote.worker import ADVICE
 
 _TOOLS = Path(__file__).with_name("tools.py").read_text(encoding="utf-8")
 _SCANNER = Path(__file__).with_name("scanner.py").read_text(encoding="utf-8")
@@ -35,7 +38,11 @@ class Result:
     def complaint(self) -> str:
         if self.cut:
             return "No answer in time." if self.cut == "timeout" else "The answer was too long."
-        return self.stderr.strip() or self.stdout.strip() or f"Exit code {self.status}."
+        said = self.stderr.strip() or self.stdout.strip() or f"Exit code {self.status}."
+        for number, advice in ADVICE.items():
+            if said.rstrip(".").endswith(os.strerror(number)):
+                return said.rstrip(".") + advice
+        return said
 
 
 @dataclass(frozen=True)

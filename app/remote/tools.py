@@ -105,6 +105,14 @@ def snapshot(folder: str, copy: str) -> None:
         if size > MOST_BYTES or len(chosen) > MOST_FILES:
             sys.exit("It holds over 500 MB or 20,000 files. Have git ignore its data and outputs.")
     os.makedirs(copy, 0o700)
+    try:
+        fill(copy, folder, chosen, ignored)
+    except OSError:
+        shutil.rmtree(copy, ignore_errors=True)  # Half a copy would keep a full disk full.
+        raise
+
+
+def fill(copy: str, folder: str, chosen: List[str], ignored: List[str]) -> None:
     for name in chosen + ignored:
         target = os.path.join(copy, name)
         if os.path.lexists(target):

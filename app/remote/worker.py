@@ -167,8 +167,9 @@ def follow(request: Request, path: str, offset: int, length: int, size: int) -> 
 def write_whole(path: bytes, data: bytes, sync: bool = True) -> None:
     """Readers see the old file or the new one, never a part. New files are private."""
     path = os.path.realpath(path)
-    descriptor, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=b".batchdeck-")
+    draft = None
     try:
+        descriptor, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=b".batchdeck-")
         with open(descriptor, "wb") as file:
             file.write(data)
             file.flush()
@@ -177,9 +178,10 @@ def write_whole(path: bytes, data: bytes, sync: bool = True) -> None:
             if sync:
                 os.fsync(descriptor)
         os.rename(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
+    except OSError as error:
+        if draft:
+            os.unlink(draft)
+        raise OSError(error.errno, error.strerror, path) from None
 
 
 def write(request: Request, path: str) -> Reply:

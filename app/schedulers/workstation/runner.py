@@ -55,7 +55,8 @@ def load(folder: str) -> Optional[Record]:
     if record["state"] == "running" and not supervised:
         reason = "The machine restarted, or the job's supervisor was killed."
         record.update(state="failed", reason=reason, ended=time.time())
-        save(folder, record)
+        with contextlib.suppress(OSError):  # A full disk must not hide the other jobs.
+            save(folder, record)
     return record
 
 
@@ -73,6 +74,8 @@ def start(root: str, description: str) -> None:
         )
     os.chmod(record["script"].encode(), 0o700)
     record.update(id=job_id, state="running", started=time.time(), host=socket.gethostname())
+    with open(os.path.join(folder, "spare"), "w") as spare:
+        spare.write(description + " " * 1000)
     save(folder, record)
     if os.fork():
         print(job_id)
@@ -84,7 +87,18 @@ def start(root: str, description: str) -> None:
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     mebibyte = 2**20 if sys.platform == "darwin" else 2**10
     record.update(cpu=used.ru_utime + used.ru_stime, memory=used.ru_maxrss // mebibyte)
-    save(folder, record)
+    save_outcome(folder, record)
+
+
+def save_outcome(folder: str, record: Record) -> None:
+    """The job may have filled the disk. The spare file has kept room, or else we wait for some."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(os.path.join(folder, "spare"))
+    while os.path.isdir(folder):
+        with contextlib.suppress(OSError):
+            save(folder, record)
+            return
+        time.sleep(1)
 
 
 def supervise(folder: str, record: Record) -> Record:
@@ -153,4 +167,7 @@ def recent(root: str, seconds: str) -> None:
 
 if __name__ == "__main__":
     actions: Dict[str, Any] = {"start": start, "cancel": cancel, "show": show, "recent": recent}
-    actions[sys.argv[2]](sys.argv[1], *sys.argv[3:])
+    try:
+        actions[sys.argv[2]](sys.argv[1], *sys.argv[3:])
+    except OSError as failure:
+        sys.exit(f"{os.fsdecode(failure.filename or sys.argv[1])}: {failure.strerror}.")
