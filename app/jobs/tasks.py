@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, String, case, type_coerce
 from sqlmodel import Session, col, func
 
+from app.clusters.profiles import Profiles
 from app.errors import Invalid
 from app.jobs import records
 from app.jobs.models import Job, Run
+from app.jobs.records import OwnJob
 from app.schedulers.reports import State
 from app.spec.arrays import parse_tasks
 from app.spec.quantities import DAY
@@ -44,53 +46,58 @@ class Task(NamedTuple):
 @dataclass(frozen=True)
 class Table:
     parameters: list[Parameter]
+    first_task: int  # The number of the sweep's first point.
     rows: list[Task]
     total: int  # With the rows of other pages.
 
     def values(self, row: Task) -> dict[str, str]:
-        return {parameter.name: _value(parameter, row.task) for parameter in self.parameters}
+        point = row.task - self.first_task
+        return {parameter.name: parameter.value_at(point) for parameter in self.parameters}
 
     def to_csv(self) -> bytes:
         heading = ["task", *(parameter.name for parameter in self.parameters), *Task._fields[1:]]
         return to_csv(heading, ([r.task, *self.values(r).values(), *r[1:]] for r in self.rows))
 
 
-def table(session: Session, job: Job, state: State | None, order: str, part: slice) -> Table:
+def table(
+    session: Session, profiles: Profiles, own: OwnJob, state: State | None, order: str, part: slice
+) -> Table:
     """`order` is a column's name, with `-` before it for descending."""
+    job, first_task = own.job, profiles.scheduler(own.seat.cluster).first_task
     sweep = (records.source_of(session, job).spec or {}).get("sweep")
     parameters = Sweep.model_construct(**sweep).parameters() if sweep else []
     tasks: Sequence[int] = parse_tasks(job.array)
     if state:
-        states = _cells(session, job, "state", tasks, parameters)
+        states = _cells(session, job, "state", tasks)
         tasks = [task for task, its in zip(tasks, states, strict=True) if its == state]
-    cells = _cells(session, job, order.removeprefix("-"), tasks, parameters)
+
+    column = order.removeprefix("-")
+    if swept := next((one for one in parameters if column == PARAMETER + one.name), None):
+        cells: Sequence[Any] = [swept.value_at(task - first_task) for task in tasks]
+    else:
+        cells = _cells(session, job, column, tasks)
     shown = _sorted(tasks, cells, descending=order.startswith("-"))[part]
 
     query = _latest(job, *_COLUMNS.values())
     query = query if part.stop is None else query.where(col(Run.task).in_(shown))
     seen = {row[0]: Task._make(row) for row in session.connection().execute(query).all()}
     rows = [seen.get(task) or Task(task, _state_without_run(job)) for task in shown]
-    return Table(parameters, rows, len(tasks))
+    return Table(parameters, first_task, rows, len(tasks))
 
 
 def _latest(job: Job, *columns: Any) -> Select[Any]:
     return Select[Any](*columns).where(col(Run.job_id) == job.id, ~col(Run.superseded))
 
 
-def _cells(
-    session: Session, job: Job, column: str, tasks: Sequence[int], parameters: list[Parameter]
-) -> Sequence[Any]:
+def _cells(session: Session, job: Job, column: str, tasks: Sequence[int]) -> Sequence[Any]:
     if column == "task":
         return tasks
-    if column in _COLUMNS:
-        rows = session.connection().execute(_latest(job, Run.task, _COLUMNS[column])).all()
-        cells: dict[int, Any] = dict(map(tuple, rows))
-        blank = _state_without_run(job) if column == "state" else None
-        return [cells.get(task, blank) for task in tasks]
-    for parameter in parameters:
-        if column == PARAMETER + parameter.name:
-            return [_value(parameter, task) for task in tasks]
-    raise Invalid(f"The table has no column “{column}” to sort by.", field="sort")
+    if column not in _COLUMNS:
+        raise Invalid(f"The table has no column “{column}” to sort by.", field="sort")
+    rows = session.connection().execute(_latest(job, Run.task, _COLUMNS[column])).all()
+    cells: dict[int, Any] = dict(map(tuple, rows))
+    blank = _state_without_run(job) if column == "state" else None
+    return [cells.get(task, blank) for task in tasks]
 
 
 def _sorted(tasks: Sequence[int], cells: Sequence[Any], *, descending: bool) -> list[int]:
@@ -113,7 +120,3 @@ def _sorted(tasks: Sequence[int], cells: Sequence[Any], *, descending: bool) -> 
 def _state_without_run(job: Job) -> str:
     """Such tasks stand as the array's waiting ones do."""
     return next((word for word in ("pending", "held", "unknown") if word in job.tasks), job.state)
-
-
-def _value(parameter: Parameter, task: int) -> str:
-    return parameter.values[task // parameter.stride % len(parameter.values)]

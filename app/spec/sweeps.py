@@ -12,11 +12,13 @@ from app.spec.values import Text, Value, VariableName
 
 @dataclass(frozen=True)
 class Parameter:
-    """Task N gets `values[N // stride % len(values)]`."""
-
     name: str
     values: list[str]
-    stride: int
+    stride: int  # For how many points in a row each value holds.
+
+    def value_at(self, point: int) -> str:
+        """Points count from 0, whatever number the scheduler gives to an array's first task."""
+        return self.values[point // self.stride % len(self.values)]
 
 
 class Sweep(Value):

@@ -68,6 +68,7 @@ async def list_tasks(
     request: Request,
     caller: Caller,
     db: Db,
+    sites: Sites,
     job_id: Id,
     sort: str = "task",
     state: State | None = None,
@@ -76,7 +77,7 @@ async def list_tasks(
     """An array's tasks. Sort by a field or by `$PARAMETER`, with `-` before it for descending."""
     own = await db.read(records.own_job, caller, job_id)
     end = offset + TASKS_PER_PAGE
-    table = await db.read(tasks.table, own.job, state, sort, slice(offset, end))
+    table = await db.read(tasks.table, sites, own, state, sort, slice(offset, end))
     return Listing(
         items=[TaskOut(**r._asdict(), parameters=table.values(r)) for r in table.rows],
         next=next_page(request, offset=end if end < table.total else None),

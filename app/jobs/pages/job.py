@@ -43,7 +43,8 @@ class JobPage:
         self.sort, self.state, self.page = sort, state, page
 
     async def table(self, part: slice) -> tasks.Table:
-        return await self.db.read(tasks.table, self.view.own.job, self.state, self.sort, part)
+        own = self.view.own
+        return await self.db.read(tasks.table, self.sites, own, self.state, self.sort, part)
 
     async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
         view, job = self.view, self.view.own.job

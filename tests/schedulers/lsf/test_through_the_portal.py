@@ -80,6 +80,15 @@ def test_a_sweeps_failed_task_runs_again_with_its_own_values(on_lsf):
     assert (on_lsf.finish(again)["tasks"], on_lsf.log(again, task=2)) == ({"failed": 1}, "b\n")
 
 
+def test_a_sweeps_table_shows_the_values_that_each_task_got(on_lsf):
+    job = on_lsf.run('echo "$X"', sweep={"grid": {"X": ["c", "a", "b"]}})
+
+    rows = on_lsf.api.get(f"/jobs/{job['id']}/tasks", params={"sort": "$X"}).json()["items"]
+
+    assert [(row["task"], row["parameters"]["X"]) for row in rows] == [(2, "a"), (3, "b"), (1, "c")]
+    assert on_lsf.log(job, task=2) == "a\n"
+
+
 def test_holding_leaves_running_tasks_alone(on_lsf, lsf):
     site, job = Site(on_lsf), on_lsf.submit("sleep 100", array="1-3%1")
     scheduler, whole = site.scheduler, [Selection(job["scheduler_id"])]
