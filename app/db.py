@@ -9,11 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from alembic.util import CommandError
 from sqlalchemy import URL, Engine, event
 from sqlalchemy.exc import OperationalError
 from sqlmodel import Field, Session, SQLModel, create_engine
@@ -54,7 +49,8 @@ class Database:
         settings.private_data_dir()
         path = database_path(settings)
         path.touch(mode=0o600)
-        _migrate(path)
+        if not _is_current(path):
+            _migrate(path)
         self.engine = _engine(path, foreign_keys=True)
         # Writers queue here, since SQLite's own busy handler sleeps for milliseconds at a time.
         self._writer = threading.Lock()
@@ -152,7 +148,22 @@ def _engine(path: Path, *, foreign_keys: bool) -> Engine:
     return engine
 
 
+def _is_current(path: Path) -> bool:
+    newest = max(script.name for script in (MIGRATIONS / "versions").glob("*.py"))
+    with closing(sqlite3.connect(path, timeout=30)) as db, suppress(sqlite3.OperationalError):
+        revisions = db.execute("SELECT version_num FROM alembic_version").fetchall()
+        return revisions == [(newest.partition("_")[0],)]
+    return False
+
+
 def _migrate(path: Path) -> None:
+    # Imported here, since most starts can spare its 15 MB.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+    from alembic.util import CommandError
+
     # With foreign keys on, copying a parent table would empty the tables that cascade from it.
     engine = _engine(path, foreign_keys=False)
     config = Config()

@@ -11,7 +11,9 @@ from benchmarks import (
     files,
     listing,
     logs,
+    pages,
     pipelines,
+    starting,
     submitting,
     terminals,
     tracking,
@@ -25,6 +27,8 @@ from tests.support.slurm import RealCluster
 PARTS = {
     part.__name__.removeprefix("benchmarks."): part
     for part in (
+        starting,
+        pages,
         composing,
         submitting,
         pipelines,

@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import re
 import shlex
 import subprocess
 import tempfile
@@ -104,8 +103,7 @@ def _fresh_peak(member):
 
 
 def _peak_memory(member):
-    status = Path(f"/proc/{member.portal.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+    return member.portal.memory("VmHWM") / 2**20
 
 
 @contextmanager

@@ -2,14 +2,12 @@
 
 import asyncio
 import json
-import re
 import shlex
 import shutil
 import subprocess
 import time
 from base64 import b64decode
 from contextlib import contextmanager
-from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -140,14 +138,10 @@ def _opening(member, page, url):
 
 
 def _flood(member, page):
-    def memory():
-        status = Path(f"/proc/{member.portal.process.pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024
-
-    before = memory()
+    before = member.portal.memory()
     delays = page.evaluate(DELAYS, 14)
     assert LINE in page.locator("#stdout").text_content()
-    growth = f"portal's memory {memory() - before:+.1f} MiB"
+    growth = f"portal's memory {(member.portal.memory() - before) / 2**20:+.1f} MiB"
     return Figure(f"Tab's delay at 20 MB/s ({growth})", delays)
 
 

@@ -22,12 +22,12 @@ _JOBS = """
     INSERT INTO job (
         owner_id, cluster_id, unix_user, created_at, from_shell, marker, name, scheduler_id, state,
         tasks, idle_gpus, project, template_name, note, dismissed, cancel_requested, to_examine,
-        tracked
+        tracked, may_resend, is_verbatim
     )
     SELECT person.id, :cluster, person.name,
         strftime('%Y-%m-%d %H:%M:%S.000000', 'now', -((:jobs - n) * 363.0 / :jobs + 2) || ' days'),
         1, '', 'train-' || n, n, 'COMPLETED', '{}', 0, 'project-' || (n / 30 % 4),
-        nullif('template-' || (n / 120 % 2), 'template-0'), '', 0, 0, 0, 0
+        nullif('template-' || (n / 120 % 2), 'template-0'), '', 0, 0, 0, 0, 0, 0
     FROM numbers CROSS JOIN person ON person.name = 'member-' || (n % :members)
 """
 _RUNS = """

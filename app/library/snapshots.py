@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from typing import Annotated
 
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, or_, select
 
 from app.accounts import audit, job_secrets
@@ -134,8 +135,19 @@ def visible_to(session: Session, /, person: Person, **only: int) -> list[Shared]
         Snapshot.supervisor_id == person.id,
         col(Snapshot.group_id).in_(groups.ids_of(session, person)),
     )
-    query = select(Snapshot).filter_by(**only).where(is_for_them).order_by(col(Snapshot.id).desc())
-    return [_with_names(session, snapshot) for snapshot in session.exec(query).all()]
+    supervisor = aliased(Person)
+    rows = session.exec(
+        select(Snapshot, Person.name, Group.name, supervisor.name)
+        .where(is_for_them, *(getattr(Snapshot, column) == only[column] for column in only))
+        .join(Person, col(Person.id) == Snapshot.owner_id)
+        .outerjoin(Group, col(Group.id) == Snapshot.group_id)
+        .outerjoin(supervisor, col(supervisor.id) == Snapshot.supervisor_id)
+        .order_by(col(Snapshot.id).desc())
+    )
+    return [
+        Shared(snapshot, owner, f"the group {group}" if group else asked)
+        for snapshot, owner, group, asked in rows
+    ]
 
 
 def shared(session: Session, person: Person, snapshot_id: int) -> Shared:
@@ -149,11 +161,3 @@ def take_back(session: Session, person: Person, snapshot_id: int) -> None:
         raise Forbidden("Only its owner can take a snapshot back.")
     audit.record(session, person.id, Act.SHARING, f"Took back job {snapshot.job_id}.")
     session.delete(snapshot)
-
-
-def _with_names(session: Session, snapshot: Snapshot) -> Shared:
-    if snapshot.group_id:
-        audience = f"the group {session.get_one(Group, snapshot.group_id).name}"
-    else:
-        audience = session.get_one(Person, snapshot.supervisor_id).name
-    return Shared(snapshot, session.get_one(Person, snapshot.owner_id).name, audience)

@@ -148,15 +148,24 @@ def latest(
     rows = session.exec(
         (query.where(Pipeline.id < before) if before else query).limit(PAGE + 1)
     ).all()
-    return [of(session, row) for row in rows[:PAGE]], rows[PAGE - 1].id if rows[PAGE:] else None
+    return _of_all(session, rows[:PAGE]), rows[PAGE - 1].id if rows[PAGE:] else None
 
 
 def of(session: Session, pipeline: Pipeline) -> Progress:
-    query = select(Job).where(Job.pipeline_id == pipeline.id).order_by(col(Job.id))
-    jobs = {job.pipeline_step: job for job in session.exec(query)}
-    nodes = pipeline.graph
-    stages = _stages(nodes, [jobs[place] for place in range(len(nodes))])
-    return Progress(pipeline, session.get_one(Cluster, pipeline.cluster_id).name, stages)
+    return _of_all(session, [pipeline])[0]
+
+
+def _of_all(session: Session, pipelines: Sequence[Pipeline]) -> list[Progress]:
+    clusters = dict(session.exec(select(Cluster.id, Cluster.name)).all())
+    query = select(Job).where(col(Job.pipeline_id).in_([one.id for one in pipelines]))
+    jobs = {(j.pipeline_id, j.pipeline_step): j for j in session.exec(query.order_by(col(Job.id)))}
+
+    def progress(pipeline: Pipeline) -> Progress:
+        nodes = pipeline.graph
+        stages = _stages(nodes, [jobs[pipeline.id, place] for place in range(len(nodes))])
+        return Progress(pipeline, clusters[pipeline.cluster_id], stages)
+
+    return [progress(pipeline) for pipeline in pipelines]
 
 
 def _stages(nodes: Sequence[Node], jobs: Sequence[Job]) -> list[Stage]:

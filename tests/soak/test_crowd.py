@@ -87,14 +87,9 @@ class Reading:
     processes: int
 
     @classmethod
-    def of(cls, pid):
-        status = dict(
-            line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-        )
-        descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-        return cls(
-            int(status["VmRSS"].split()[0]) * 1024 / 1e6, descriptors, len(remote_processes())
-        )
+    def of(cls, portal):
+        descriptors = len(list(Path(f"/proc/{portal.process.pid}/fd").iterdir()))
+        return cls(portal.memory() / 1e6, descriptors, len(remote_processes()))
 
 
 class Visitor:
@@ -141,14 +136,14 @@ class Visitor:
             await asyncio.to_thread(self.member.submit, "true", gpus={"count": 1})
 
 
-async def watch(visitors, pid):
+async def watch(visitors, portal):
     """A reading every ten seconds. A visitor's error ends the watch."""
     readings = []
     async with asyncio.TaskGroup() as group:
         visits = [group.create_task(visitor.visit()) for visitor in visitors]
         for _ in range(MINUTES * 6):
             await asyncio.sleep(10)
-            readings.append(await asyncio.to_thread(Reading.of, pid))
+            readings.append(await asyncio.to_thread(Reading.of, portal))
         for visit in visits:
             visit.cancel()
     return readings
@@ -158,7 +153,7 @@ def test_three_hundred_open_pages_stay_quick_and_nothing_grows(crowd, portal, re
     seconds = []
     visitors = [Visitor(member, job, seconds) for member, job in crowd.items()]
 
-    readings = asyncio.run(watch(visitors, portal.process.pid))
+    readings = asyncio.run(watch(visitors, portal))
 
     half = len(readings) // 2
     earlier, later = (

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from functools import cache
 from pathlib import Path
@@ -18,7 +20,7 @@ from app.accounts import credentials, people
 from app.accounts.access import COOKIE
 from app.accounts.models import Role
 from app.clusters import registry
-from app.db import Database
+from app.db import Database, database_path
 from app.main import Server, create_app
 from app.schedulers.reports import State
 from app.settings import Settings
@@ -33,6 +35,14 @@ def password_hash():
     return PasswordHasher().hash(PASSWORD)
 
 
+@cache
+def empty_database():
+    """Made once, since migrating takes longer than most tests."""
+    with tempfile.TemporaryDirectory() as folder:
+        Database(settings := Settings(data_dir=folder)).close()
+        return database_path(settings).read_bytes()
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -44,6 +54,9 @@ class Portal:
     def __init__(self, data_dir):
         self.settings = Settings(data_dir=data_dir, port=free_port())
         self.url = self.settings.base_url
+        self.settings.private_data_dir()
+        if not (path := database_path(self.settings)).exists():
+            path.write_bytes(empty_database())
         self.db = Database(self.settings)
         self._clients = contextlib.ExitStack()
 
@@ -120,6 +133,11 @@ class PortalProcess(Portal):
         )
         self.greeting = self.process.stdout.readline()
         assert httpx.get(f"{self.url}/healthz", timeout=30).status_code == 200
+
+    def memory(self, kind="VmRSS"):
+        """In bytes, by its name in /proc."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(re.search(rf"{kind}:\s*(\d+)", status)[1])
 
     def first_run_link(self):
         return next(line.strip() for line in self.process.stdout if "/join/" in line)

@@ -1,0 +1,53 @@
+"""Every page and listing call, in a usual lab and in one ten times its size."""
+
+import re
+import statistics
+from functools import partial
+
+from benchmarks.timing import Figure, timed
+from tests.support.lab import Lab
+
+USUAL = {"members": 10, "jobs": 2000, "each": 8}
+SLOWEST_SHOWN = 3
+
+
+def measure(member, slurm):
+    lab = Lab(member.portal)
+    lab.head.connect_to_real("hpc", slurm, "bob")
+    try:
+        lab.grow(**USUAL)
+        yield from _everything(lab, "usual lab")
+        yield _first_visit(lab.head.pages, "/")
+        yield _first_visit(lab.head.pages, "/compose")
+        lab.grow(members=9 * USUAL["members"], jobs=9 * USUAL["jobs"], each=10 * USUAL["each"])
+        yield from _everything(lab, "tenfold lab")
+    finally:
+        slurm.run("bob", "scancel --me")
+
+
+def _everything(lab, size):
+    lab.head.api.post("/usage/refresh").raise_for_status()  # Waits until all has been counted.
+    for kind, client, paths in (
+        ("pages", lab.head.pages, lab.pages()),
+        ("API calls", lab.head.api, lab.calls()),
+    ):
+        times = {path: timed(partial(_get, client, path), 20) for path in paths}
+        yield Figure(f"All {len(paths)} {kind}, {size}", [s for own in times.values() for s in own])
+        for path in sorted(paths, key=lambda p: -statistics.median(times[p]))[:SLOWEST_SHOWN]:
+            yield Figure(f"· `{re.sub(r'[0-9]+', 'N', path)}`", times[path])
+
+
+def _get(client, path):
+    client.get(path).raise_for_status()
+
+
+def _first_visit(client, path):
+    """All that the page links to, and that its scripts import, as it crosses the network."""
+    sizes, waiting = {}, [client.base_url.join(path)]
+    while waiting:
+        if (url := waiting.pop()) not in sizes:
+            reply = client.get(url).raise_for_status()
+            sizes[url] = reply.num_bytes_downloaded
+            links = re.findall(r'(?:href|src)="(/static/[^"]+)"|"(\.\.?/[^"]+\.m?js)"', reply.text)
+            waiting += [url.join("".join(link)) for link in links]
+    return f"First visit to `{path}`: {sum(sizes.values()) / 1000:.0f} kB in {len(sizes)} files"
