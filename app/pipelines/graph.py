@@ -59,18 +59,22 @@ def unroll(blueprint: Blueprint, variables: Mapping[str, str]) -> list[Node]:
             wanted += [(member, number) for number in rounds for member in block]
     places = {(step.name, number): place for place, (step, number) in enumerate(wanted)}
     ends = _ends(block)
+    proven = _proven_by(ends, block)
 
     def parents(step: Step, number: int | None) -> Iterator[tuple[int, Outcome]]:
+        previous = number - 1 if in_turn and number else 0
         for name, on in step.edges:
             if name not in repeated:
-                if not (in_turn and number and number > 1):  # Later rounds follow the first.
+                # If it is sure to have run in the round before, this condition has been met.
+                if not (previous and step.name in proven):
                     yield places[name, None], on
             elif number:
                 yield places[name, number], on
             else:
                 yield from ((places[name, n], on) for n in (rounds[-1:] if in_turn else rounds))
-        if in_turn and number and number > 1 and repeated.isdisjoint(dict(step.edges)):
-            yield from ((places[name, number - 1], "success") for name in ends)
+        # A skipped step has ended and failed, so only a success shows that this round has begun.
+        if previous and repeated.isdisjoint(step.after):
+            yield from ((places[name, previous], "success") for name in ends)
 
     positions = {step.name: position for position, step in enumerate(steps)}
     nodes, edges = [], 0
@@ -99,6 +103,14 @@ def _ends(block: Sequence[Step]) -> list[str]:
         handlers |= more
     usual = [step.name for step in block if step.name not in handlers]
     return [name for name in usual if not any(name in parents[other] for other in usual)]
+
+
+def _proven_by(ends: Sequence[str], block: Sequence[Step]) -> set[str]:
+    """The steps that must have succeeded if these have."""
+    proven = set(ends)
+    while more := {name for step in block if step.name in proven for name in step.after} - proven:
+        proven |= more
+    return proven
 
 
 def _rounds(repeat: Repeat, variables: Mapping[str, str], repeated: int, steps: int) -> range:

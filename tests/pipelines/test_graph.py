@@ -80,11 +80,42 @@ def test_rounds_follow_each_other_or_run_side_by_side():
         "fit-1": ["success data"],
         "alarm-1": ["failure fit-1"],
         "fit-2": ["success fit-1"],
-        "alarm-2": ["failure fit-2"],
+        "alarm-2": ["failure fit-2", "success fit-1"],
         "report": ["end fit-2"],
     }
     beside = edges(*steps, repeat=repeat | {"side_by_side": True})
     assert (beside["fit-2"], beside["report"]) == (["success data"], ["end fit-1", "end fit-2"])
+
+
+@given(blueprints(), st.sets(st.integers(0, 12)))
+def test_an_unrolled_graph_runs_what_a_loop_would(blueprint, failing):
+    nodes = graph.unroll(blueprint, {})
+    repeated = blueprint.repeat.steps if blueprint.repeat else []
+    ends = graph._ends([one for one in blueprint.steps if one.name in repeated])
+    succeeded = {}
+
+    def is_met(name, number, on):
+        return on == "end" or succeeded[name, number] == (on == "success")
+
+    for place, node in enumerate(nodes):
+        number = node.round
+        has_begun = number in (None, 1) or all(succeeded[end, number - 1] for end in ends)
+        should_run = has_begun and all(
+            is_met(name, (number or 3) if name in repeated else None, on)
+            for name, on in blueprint.steps[node.step].edges
+        )
+        runs = all(is_met(nodes[p].name, nodes[p].round, on) for p, on in node.parents)
+        assert runs == should_run, node.label
+        succeeded[node.name, number] = runs and place not in failing
+
+
+def test_a_step_that_follows_any_end_does_not_revive_a_skipped_round():
+    steps = [step("data"), step("fit", after=["data"]), step("pick", after_end=["fit"])]
+
+    found = edges(*steps, repeat={"steps": ["fit", "pick"], "times": 2})
+
+    assert found["fit-2"] == ["success data", "success pick-1"]
+    assert found["pick-2"] == ["end fit-2", "success pick-1"]
 
 
 @pytest.mark.parametrize(
