@@ -120,7 +120,7 @@ def create_app(settings: Settings) -> FastAPI:
     services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles, quotas), sender, quotas]
     services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
-    services += [steward, Launcher(db, profiles, handover, steward)]
+    services += [Launcher(db, profiles, handover, steward)]
     services += [sign_ins, terminals, servers, passes, Admission()]
     services.append(NotebookHost(settings, db, links, sign_ins, passes, servers))
     app.state.services = {type(service): service for service in services}

@@ -19,7 +19,6 @@ from app.pipelines.blueprint import Blueprint
 from app.pipelines.drafting import Order
 from app.pipelines.launching import Launching
 from app.pipelines.progress import Progress, Stage
-from app.pipelines.steward import Stewarding
 from app.schedulers.dependencies import Outcome
 from app.schedulers.reports import State
 from app.spec.findings import Finding
@@ -211,9 +210,9 @@ async def get_pipeline(caller: Caller, db: Db, pipeline_id: Id) -> PipelineOut:
 
 @router.post("/{pipeline_id}/cancel")
 async def cancel_pipeline(
-    caller: Caller, db: Db, steward: Stewarding, pipeline_id: Id
+    caller: Caller, db: Db, launcher: Launching, pipeline_id: Id
 ) -> PipelineOut:
-    await steward.stop(caller, pipeline_id)
+    await launcher.cancel(caller, pipeline_id)
     return await get_pipeline(caller, db, pipeline_id)
 
 

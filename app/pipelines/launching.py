@@ -1,4 +1,4 @@
-"""Starting and resuming pipelines. Pages and the API both come here."""
+"""Starting, resuming and cancelling pipelines. Pages and the API both come here."""
 
 import asyncio
 from collections.abc import Hashable
@@ -65,6 +65,10 @@ class Launcher:
             # They have had the attention that they needed.
             await self._db.write(overview.dismiss, person, [s.job.id for s in current.to_redo])
 
+    async def cancel(self, person: Person, pipeline_id: int) -> None:
+        async with self._turn(pipeline_id):
+            await self._steward.stop(person, pipeline_id)
+
     async def _checked(self, person: Person, order: Order) -> Drafted:
         drafted = await self._db.read(drafting.draft, self._profiles, person, order)
         if errors_in(drafted.findings):
@@ -77,7 +81,7 @@ class Launcher:
         return drafted
 
     def _turn(self, subject: Hashable) -> asyncio.Lock:
-        """So that a double click does its work once."""
+        """So that a double click does its work once, and a cancel does not cut into a resume."""
         return self._turns.setdefault(subject, asyncio.Lock())
 
 

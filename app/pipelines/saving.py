@@ -1,4 +1,4 @@
-"""Stewarding a blueprint in the library, which does the versions, the sharing and the reviews."""
+"""Keeping a blueprint in the library, which does the versions, the sharing and the reviews."""
 
 from sqlmodel import Session
 

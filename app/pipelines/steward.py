@@ -7,7 +7,6 @@ member.
 
 import logging
 from collections.abc import Sequence
-from typing import Annotated
 
 from sqlmodel import Session, select
 
@@ -24,7 +23,6 @@ from app.pipelines.models import Pipeline
 from app.pipelines.progress import Progress, Stage
 from app.schedulers.reports import State
 from app.web.changes import Changes
-from app.web.services import service
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +49,7 @@ class Steward:
     async def release(self, person: Person, sent: Progress) -> None:
         """End a hand-over whose jobs have all been accepted."""
         gates = [stage.job for stage in sent.gates]
-        # A job that tracking has not seen yet is still as it went in.
-        held = [job.id for job in gates if job.state is State.HELD or not job.scheduler_state]
-        await self._desk.release(person, held)
+        await self._desk.release(person, [job.id for job in gates if _is_held(job)])
         await self._db.write(_end_hand_over, sent.pipeline, None)
 
     async def stop(self, person: Person, pipeline_id: int) -> None:
@@ -117,6 +113,11 @@ class Steward:
         return any(j.state is State.SUBMITTING or self._submissions.is_under_way(j) for j in jobs)
 
 
+def _is_held(job: Job) -> bool:
+    """One that tracking has not seen yet is still as it went in."""
+    return job.state is State.HELD or (job.state is State.PENDING and not job.scheduler_state)
+
+
 def _is_left(job: Job) -> bool:
     return job.can_cancel and not job.cancel_requested
 
@@ -151,6 +152,3 @@ def _conclude(session: Session, pipeline_id: int) -> None:
     if not current.pipeline.handing_over:  # Or else it has been resumed meanwhile.
         announcing.announce(session, current)
         current.pipeline.is_open = not all(stage.job.is_over for stage in current.stages)
-
-
-Stewarding = Annotated[Steward, service(Steward)]

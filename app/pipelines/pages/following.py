@@ -14,7 +14,6 @@ from app.library import catalogue
 from app.pipelines import layout, progress, resuming
 from app.pipelines.blueprint import Blueprint
 from app.pipelines.launching import Launching
-from app.pipelines.steward import Stewarding
 from app.web.forms import AnyId, Id
 from app.web.rendering import redirect, render
 from app.web.services import Db
@@ -72,9 +71,9 @@ async def show(page: Page, seats: Seats, tracking: Tracking) -> Response:
 
 
 @router.post("/{pipeline_id}/cancel")
-async def cancel(page: Page, steward: Stewarding) -> Response:
+async def cancel(page: Page, launcher: Launching) -> Response:
     try:
-        await steward.stop(page.viewer, page.id)
+        await launcher.cancel(page.viewer, page.id)
     except BatchdeckError as error:
         return await page.show(error)
     return redirect(page.address)
