@@ -66,7 +66,7 @@ def translate(imported: Imported, source: Scheduler, to: Scheduler, target: Targ
     spec = imported.spec
     notes = [info(f"This was written for {source.title}, and is translated.", None)]
     if isinstance(source, Lsf) and isinstance(to, Slurm):
-        spec, lost = _lsf_to_slurm(spec, notes)
+        spec, lost = _lsf_to_slurm(spec, target, notes)
     else:
         spec, lost = spec.model_copy(update={"directives": []}), spec.directives
     for directive in lost:
@@ -84,12 +84,12 @@ def translate(imported: Imported, source: Scheduler, to: Scheduler, target: Targ
     return replace(imported, spec=spec, findings=findings, notes=[*notes, *imported.notes])
 
 
-def _lsf_to_slurm(spec: JobSpec, notes: list[Finding]) -> tuple[JobSpec, list[str]]:
+def _lsf_to_slurm(spec: JobSpec, target: Target, notes: list[Finding]) -> tuple[JobSpec, list[str]]:
     """The spec with sbatch's directives in place of bsub's, and those that have no equal."""
     header = bsub.read_lines(enumerate(spec.directives, 1))
     left = header.effective()
     directives = [written for name, written in _AS_SBATCH.items() if left.pop(name, None)]
-    directives += _logs(header, is_array=bool(spec.array))
+    directives += _logs(header, target, is_array=bool(spec.array))
     changes: dict[str, object] = {"directives": directives}
     if left.pop("select:[fullnode]", None):
         changes["whole_nodes"] = True
@@ -107,13 +107,14 @@ def _lsf_to_slurm(spec: JobSpec, notes: list[Finding]) -> tuple[JobSpec, list[st
     return spec.model_copy(update=changes), lost
 
 
-def _logs(header: bsub.Header, *, is_array: bool) -> list[str]:
+def _logs(header: bsub.Header, target: Target, *, is_array: bool) -> list[str]:
     placeholders = {"%J": "%A", "%I": "%a"} if is_array else {"%J": "%j", "%I": "0"}
     logs = {"output": header.last(*bsub.STDOUT), "error": header.last(*bsub.STDERR)}
     directives = []
     for name, option in logs.items():
         if option and option.value:
             path = re.sub(r"/$", "/%J.out", option.value)
+            path = target.with_variables(re.sub(r"^~/", "$HOME/", path))  # Slurm expands neither.
             path = re.sub(r"%[JI]?", lambda match: placeholders.get(match[0], "%%"), path)
             directives.append(sbatch.Option(name, path).written)
     appends = any(option and option.name in ("-o", "-e") for option in logs.values())

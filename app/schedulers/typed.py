@@ -34,8 +34,8 @@ class Call:
 def read_call(text: str, *programs: str) -> Call | None:
     """None unless the text is one call of one of the programs."""
     line = re.sub(r"\s*\\\n\s*", " ", text.strip())
-    if captured := re.fullmatch(r"\w+=\$\((.*)\)", line):  # As in JOBID=$(...).
-        line = captured[1]
+    if captured := re.fullmatch(r"\w+=(?:\$\((.*)\)|`(.*)`)", line):  # As in JOBID=$(...).
+        line = captured[1] or captured[2] or ""
     if not (call := re.fullmatch(rf"(?:{_PROMPT})?({'|'.join(programs)})(?: +(.*))?", line)):
         return None
     rest = call[2] or ""

@@ -6,7 +6,9 @@ import pytest
 
 from app.schedulers import SCHEDULERS, translating
 from app.spec.job import JobSpec
+from app.spec.site import Profile, Target
 
+TARGET = Target(Profile(title="Any", scheduler="slurm"), user="ann", home="/home/ann")
 MATLAB = "matlab -nodisplay -singleCompThread -r"
 TAKE_ID = "| awk '/is submitted/{print substr($2, 2, length($2)-2);}')"
 ASKS = "# What you would type there"
@@ -43,6 +45,7 @@ GUIDES = {
         {"array": "1"},
         "1-$max_sim",
     ),
+    f'bsub -w "$dep_cond" {MATLAB} "f2()"': (f'{MATLAB} "f2()"', {}, "$dep_cond"),
     "$ bsub -n 24 -W 08:00 -o output_file ./program_name program_args": (
         "./program_name program_args",
         {"cpus-per-task": "24", "time": "08:00:00", "output": "output_file", "open-mode": "a"},
@@ -147,10 +150,27 @@ def test_a_script_from_eulers_lsf_days(euler):
             "bsub \u2013W 4:00 \\\n \u2013gpu \u201cgmodel=NVIDIAA100_80GB\u201d -K x '\\$a' >out",
             {"time": "4h", "gpus": {"model": "a100_80gb"}, "command": "x '\\$a'"},
         ),
+        ("ID=`bsub -R rusage[ngpus_physical=2] x`", {"gpus": {"count": 2}, "command": "x"}),
+        (r'''bsub "awk '{print \$1}' \`ls\`"''', {"command": "awk '{print $1}' `ls`"}),
+        (r"bsub 'echo \$a'", {"command": r"echo \$a"}),
     ],
 )
 def test_command_lines(euler, line, fields):
     assert euler.scripts("import", script=line)["spec"] == {"version": 1, **fields}
+
+
+def test_a_quoted_redirection_gets_a_warning(euler):
+    assert "> is quoted" in warnings(euler.scripts("import", script=r"bsub x \> out"))
+
+
+@pytest.mark.parametrize("home", ["~", "$HOME"])
+def test_a_log_in_the_home_folder_is_written_out_for_slurm(home):
+    lsf, slurm = SCHEDULERS["lsf"], SCHEDULERS["slurm"]
+    imported = lsf.import_script(f"#BSUB -oo {home}/out.%J\nx", TARGET)
+
+    spec = translating.translate(imported, lsf, slurm, TARGET).spec
+
+    assert spec.directives == ["--output=/home/ann/out.%j"]
 
 
 def test_a_slurm_script_runs_on_lsf(on_lsf):
@@ -170,6 +190,7 @@ def test_a_slurm_script_runs_on_lsf(on_lsf):
         ("lsf", "srun x", True),
         ("lsf", "# srun x\necho $SLURM_JOB_ID $LSB_HOSTS", False),
         ("slurm", "blaunch x", True),
+        ("slurm", "for i in 1 2; do bsub x $i; done", True),
         ("slurm", "srun x $LSB_JOBID", False),
     ],
 )

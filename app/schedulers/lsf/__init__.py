@@ -67,7 +67,7 @@ class Lsf(Scheduler):
         hold_option="-H",
         task_variable="LSB_JOBINDEX",
         first_task=directives.FIRST_TASK,
-        own_words=r"LSB_\w+|LS_SUBCWD|blaunch|jsrun|bjobs|bkill",
+        own_words=r"LSB_\w+|LS_SUBCWD|blaunch|jsrun|bsub|bjobs|bkill",
     )
 
     def check(self, spec: JobSpec, target: Target) -> list[Finding]:

@@ -1,10 +1,12 @@
 """Reading a bsub command as someone would type it into a shell."""
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
 from app.errors import Invalid
 from app.schedulers.base import CommandLine
+from app.schedulers.headers import Word
 from app.schedulers.lsf.options import INTERACTIVE, as_directives, read_options
 from app.schedulers.typed import Call, interactive_session, read_call
 from app.spec.findings import Finding, warning
@@ -12,6 +14,7 @@ from app.spec.shell import VARIABLE
 from app.spec.site import PATH_VARIABLES
 
 _SHELL = re.compile(r"(\S*/)?(ba|z|t?c|k)?sh( -[il])*")
+_OPERATOR = re.compile(r"[0-9]?[<>|&;]{1,2}[0-9]?")
 _SINGLE_QUOTED = r"'[^']*'"
 _DOUBLE_QUOTED = r'"(?:\\.|[^"\\])*"'
 
@@ -36,18 +39,27 @@ def read(text: str) -> CommandLine | None:
     if latest.keys() & INTERACTIVE and (not typed or _SHELL.fullmatch(typed)):
         return interactive_session(directives)
 
+    command = _for_one_shell(typed)
     # bsub hands the words to a second shell, so one quoted word is a whole command.
-    command = operands[0][1] if len(operands) == 1 else typed
-    return CommandLine(directives, _for_one_shell(command), findings=list(_notes(call, rest)))
+    if len(operands) == 1:
+        command = shlex.split(command)[0]
+    notes = [*_notes(call, rest), *_quoted_operators(operands)]
+    return CommandLine(directives, command, findings=notes)
 
 
 def _for_one_shell(command: str) -> str:
     """Undo the escapes that saved `$LSB_JOBINDEX` for the job's own shell."""
     return re.sub(
         rf"{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|\\.",
-        lambda piece: piece[0] if piece[0][0] == "'" else piece[0].replace("\\$", "$"),
+        lambda piece: piece[0] if piece[0][0] == "'" else re.sub(r"\\([$`])", r"\1", piece[0]),
         command,
     )
+
+
+def _quoted_operators(operands: Sequence[Word]) -> Iterator[Finding]:
+    for word in dict.fromkeys(word for _, word in operands if _OPERATOR.fullmatch(word)):
+        message = f"{word} is quoted, so the program gets it. Unquote it if it is for the shell."
+        yield warning(message, "command")
 
 
 def _notes(call: Call, rest: str) -> Iterator[Finding]:

@@ -40,7 +40,7 @@ _PLAIN: Plain = {
 _MAIL = {"-B": ["begin"], "-N": ["end", "fail"], "-Ne": ["fail"]}
 _GPU_PARTS = (
     *("gpu:num", "gpu:gmodel", "gpu:gmem"),
-    *("rusage:ngpus_excl_p", "select:gpu_model0", "select:gpu_mtotal0"),
+    *("rusage:ngpus_excl_p", "rusage:ngpus_physical", "select:gpu_model0", "select:gpu_mtotal0"),
 )
 
 
@@ -120,7 +120,8 @@ class _Reader(Reader[Option]):
     def read_gpus(self, site: Target) -> None:
         asks_by_option = any(name.startswith("gpu:") for name in self.left)
         amount = (self.value("gpu:num") or "1") if asks_by_option else ""
-        count, _, scope = (amount or self.value("rusage:ngpus_excl_p")).partition("/")
+        reserved = self.value("rusage:ngpus_excl_p") or self.value("rusage:ngpus_physical")
+        count, _, scope = (amount or reserved).partition("/")
         if not re.fullmatch(r"[0-9]{1,4}", count):
             return
         per_slot = scope == "task" or (amount and not scope and site.inventory.reserves_per_cpu)

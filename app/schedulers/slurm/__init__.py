@@ -93,7 +93,7 @@ class Slurm(Scheduler):
         hold_option="--hold",
         task_variable="SLURM_ARRAY_TASK_ID",
         first_task=0,
-        own_words=r"SLURM_\w+|srun|scontrol|scancel",
+        own_words=r"SLURM_\w+|srun|sbatch|scontrol|scancel",
     )
 
     def check(self, spec: JobSpec, target: Target) -> list[Finding]:
