@@ -210,12 +210,29 @@ def _twin(session: Session, person: Person, draft: Draft, key: str) -> Job | Non
 
 def _record_once(session: Session, person: Person, packed: Packed, key: str | None) -> Job | None:
     is_repeated = key and _twin(session, person, packed.draft, key)
-    return None if is_repeated else record(session, person, packed, key)
+    return None if is_repeated else record(session, person, [packed], key)[0]
 
 
-def record(session: Session, person: Person, packed: Packed, key: str | None = None) -> Job:
+def record(
+    session: Session, person: Person, several: Sequence[Packed], key: str | None = None
+) -> list[Job]:
+    """Their ids rise in the order given."""
+    jobs = [_job(person, packed, key) for packed in several]
+    session.add_all(jobs)
+    session.flush()
+    sources = []
+    for job, packed in zip(jobs, several, strict=True):
+        sources.append(_source(job, packed.draft))
+        text = f"Sent job {job.id} to {packed.draft.seat.cluster.name}."
+        audit.record(session, person.id, Act.SUBMISSION, text)
+    session.add_all(sources)
+    search.index(session, list(zip(jobs, sources, strict=True)))
+    return jobs
+
+
+def _job(person: Person, packed: Packed, key: str | None) -> Job:
     draft, plan = packed.draft, packed.draft.plan
-    job = Job(
+    return Job(
         owner_id=person.id,
         cluster_id=draft.seat.cluster.id,
         unix_user=draft.seat.usable().unix_user,
@@ -232,9 +249,10 @@ def record(session: Session, person: Person, packed: Packed, key: str | None = N
         tasks={State.SUBMITTING: len(parse_tasks(plan.array)) or 1},
         **(draft.origin.columns() if draft.origin else {}),
     )
-    session.add(job)
-    session.flush()
-    source = Source(
+
+
+def _source(job: Job, draft: Draft) -> Source:
+    return Source(
         job_id=job.id,
         script=draft.script,
         **draft.request(),
@@ -242,11 +260,6 @@ def record(session: Session, person: Person, packed: Packed, key: str | None = N
         handover=draft.batch.model_dump(exclude={"script"}, exclude_defaults=True),
         code_copy=draft.batch.env.get(SNAPSHOT_VARIABLE),
     )
-    session.add(source)
-    search.index(session, [(job, source)])
-    text = f"Sent job {job.id} to {draft.seat.cluster.name}."
-    audit.record(session, person.id, Act.SUBMISSION, text)
-    return job
 
 
 def _source_if_unsettled(session: Session, job: Job) -> Source | None:

@@ -143,11 +143,12 @@ def _record(
     pipeline.attempts, pipeline.handing_over = pipeline.attempts + 1, list(packed)
     pipeline.is_open, pipeline.cancel_requested, pipeline.problem = True, False, None
     session.flush()
-    for place in graph.in_order(pipeline.graph):  # So that a child's id is above its parents'.
-        if place in packed:
-            job = submission.record(session, person, packed[place])
-            job.pipeline_id, job.pipeline_step = pipeline.id, place
-            job.may_resend = False  # Later on, the scheduler may have forgotten its parents.
+    # So that a child's id is above its parents'.
+    places = [place for place in graph.in_order(pipeline.graph) if place in packed]
+    jobs = submission.record(session, person, [packed[place] for place in places])
+    for place, job in zip(places, jobs, strict=True):
+        job.pipeline_id, job.pipeline_step = pipeline.id, place
+        job.may_resend = False  # Later on, the scheduler may have forgotten its parents.
     return progress.of(session, pipeline)
 
 
