@@ -7,7 +7,7 @@ from fastapi import Depends, Request, Response
 
 from app.accounts.access import Viewer
 from app.errors import BatchdeckError
-from app.library import access, sharing
+from app.library import access, framing
 from app.library.access import Opened
 from app.library.content import Content
 from app.library.documents import Document
@@ -39,11 +39,8 @@ class TemplatePage:
             f"library/{tab}.html",
             error=error,
             tab=tab,
-            here=self.address,
             content=self.document,
-            pins=await self.db.read(sharing.pins, self.viewer, self.template),
-            opened=self.opened,
-            can_take_over=await self.db.read(sharing.can_take_over, self.viewer, self.template),
+            **await self.db.read(framing.context, self.viewer, self.opened),
             **context,
         )
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Response
 from app.composer import sheet
 from app.composer.form import Values
 from app.errors import BatchdeckError
-from app.library import access, prose, running, sharing
+from app.library import access, framing, prose, running
 from app.library.access import Opened
 from app.library.parameters import field_of
 from app.pipelines.blueprint import Blueprint
@@ -34,7 +34,7 @@ class SavedPage:
         return self.page.order(self.blueprint, values, answers, running.origin_of(self.opened))
 
     async def show(self, values: Values, error: BatchdeckError | None = None) -> Response:
-        page, template = self.page, self.opened.template
+        page = self.page
         context, findings = await page.preview(values, self.order(values))
         # Hints are for the author.
         serious = (found for found in findings if found.severity != "info")
@@ -43,13 +43,10 @@ class SavedPage:
             "pipelines/saved.html",
             error=error,
             tab="run",
-            here=f"/templates/{template.id}",
-            opened=self.opened,
             content=self.blueprint,
             description=prose.as_html(self.blueprint.description),
-            pins=await page.db.read(sharing.pins, page.viewer, template),
-            can_take_over=await page.db.read(sharing.can_take_over, page.viewer, template),
             findings=list(dict.fromkeys([*(sheet.findings_of(error) if error else ()), *serious])),
+            **await page.db.read(framing.context, page.viewer, self.opened),
             **context,
         )
 
