@@ -1,7 +1,8 @@
 """From a blueprint and answers to a draft for each job."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlmodel import Session
@@ -20,7 +21,7 @@ from app.pipelines import formulas, graph
 from app.pipelines.blueprint import Blueprint, Pinned, Step
 from app.pipelines.graph import Node
 from app.spec.arrays import MOST_TASKS, Array, parse_tasks
-from app.spec.findings import Finding, error, validated
+from app.spec.findings import Finding, error, validated, warning
 from app.spec.resources import Resources
 from app.spec.shell import VARIABLE
 
@@ -99,7 +100,7 @@ def draft(session: Session, profiles: Profiles, person: Person, order: Order) ->
         found: Sequence[Finding]
         try:
             made = drafted.drafts[place] = _draft_node(session, profiles, person, drafted, node)
-            found = made.findings
+            found = [*made.findings, *_about_the_round(blueprint, node)]
             tasks += len(parse_tasks(made.plan.array))
             characters += len(made.script)
         except BatchdeckError as failure:
@@ -158,6 +159,14 @@ def _draft_node(
     request = filling.request_for(order.blueprint.job_of(step), values, scheduler, target, changes)
     named = node.model_copy(update={"name": (step.spec and step.spec.name) or step.name})
     return request.changed(name=named.label[-200:]).draft(profiles, seat)
+
+
+def _about_the_round(blueprint: Blueprint, node: Node) -> Iterator[Finding]:
+    spec, repeat = blueprint.steps[node.step].spec, blueprint.repeat
+    if spec and repeat and not node.round and (name := repeat.variable) not in spec.env:
+        is_read = any(name in pair for pair in VARIABLE.findall(spec.command))
+        if is_read and not re.search(rf"\b{name}(=| in )", spec.command):
+            yield warning(f"${name} is empty here, since this step is not repeated.", "command")
 
 
 def _array(written: str, variables: Mapping[str, str]) -> str:

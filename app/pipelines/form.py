@@ -200,13 +200,18 @@ def _step(values: Values, row: int, numbers: list[int], lenient: bool) -> dict[s
 
 def _repeat(values: Values, numbers: list[int]) -> dict[str, Any] | None:
     ticked = [_name_of(values, row) for row in numbers if values.get(f"steps.{row}.repeats")]
+    times = values.get("repeat.times", "").strip()
+    if times and not ticked:
+        raise Blocked(
+            [error("Tick Repeat on the steps of a round, or clear this.", "repeat.times")]
+        )
     if not ticked:
         return None
-    if not values.get("repeat.times", "").strip():
+    if not times:
         raise Blocked([error("Say how many rounds the ticked steps run.", "repeat.times")])
     return {
         "steps": ticked,
-        "times": values["repeat.times"],
+        "times": times,
         "variable": values.get("repeat.variable", "").strip().lstrip("$") or "ROUND",
         "side_by_side": bool(values.get("repeat.side_by_side")),
     }

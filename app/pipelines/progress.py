@@ -127,6 +127,11 @@ class Progress:
             if not (stage.node.parents and places.issuperset(dict(stage.node.parents)))
         ]
 
+    def is_due(self, stage: Stage) -> bool:
+        """It still waits, but no longer for another step."""
+        waits = stage.is_active and stage.job.state in (State.PENDING, State.HELD)
+        return waits and all(self.stages[parent].outcome for parent, _ in stage.node.parents)
+
     @property
     def can_resume(self) -> bool:
         is_stopping = self.pipeline.cancel_requested and self.is_active

@@ -1,6 +1,8 @@
 """Pipelines on the real Slurm, and on LSF's stand-ins where the portal must die at a set point."""
 
+import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -45,6 +47,9 @@ def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slu
     )
     assert "1 of 2 tasks failed" in on_slurm.pages.get(f"/pipelines/{pipeline['id']}").text
     eventually(lambda: told(on_slurm))
+    editor = f"/pipelines/new?again={pipeline['id']}"
+    assert "Resume with changes" not in on_slurm.pages.get(editor).text
+    assert "Resume with changes" in on_slurm.pages.get(f"{editor}&resume=1").text
 
     def resume_with(*steps):
         changed = {"cluster": "hpc", "name": "Fits", "steps": steps}
@@ -101,6 +106,38 @@ def test_a_refusal_or_a_cancel_leaves_nothing_to_run(on_slurm, slurm, folder):
     assert "would never start" in on_slurm.pages.post("/compose", data=form).text
     again = on_slurm.api.post(f"/jobs/{pipeline['jobs'][1]['id']}/again").json()
     assert (on_slurm.finish(again)["state"], again["pipeline_id"]) == ("completed", None)
+
+
+def test_a_cancel_that_meets_a_resume_leaves_no_step_behind(on_lsf, lsf):
+    blocker = on_lsf.submit(command="sleep 60")
+    waiting = step("waits", spec={"directives": [f'-w "done({blocker["scheduler_id"]})"']})
+    pipeline = launch(on_lsf, step("a", "false"), step("b", after=["a"]), waiting)
+    eventually(lambda: outcomes(current(on_lsf, pipeline))["a"] == "failed")
+    page = on_lsf.pages.get(f"/pipelines/{pipeline['id']}").text
+    assert "It waits for another job." in page
+    assert "lsf last answered" in page
+
+    with ThreadPoolExecutor() as pool:
+        sent = len(lsf.calls("bsub"))
+        resuming = pool.submit(act, on_lsf, pipeline, "resume")
+        eventually(lambda: len(lsf.calls("bsub")) > sent)
+        assert act(on_lsf, pipeline, "cancel").status_code == 200
+
+    assert resuming.result().status_code == 200
+    assert outcomes(finish(on_lsf, pipeline))["waits"] == "cancelled"
+    on_lsf.api.post(f"/jobs/{blocker['id']}/cancel")
+
+
+def test_rounds_that_would_do_nothing_are_pointed_out(on_lsf):
+    form = {"cluster": "lsf", "repeat.times": "3"}
+    for row in (0, 1):
+        form |= {f"steps.{row}.row": "on", f"steps.{row}.spec.command": "echo $ROUND"}
+        form[f"steps.{row}.name"] = ""
+
+    assert "Tick Repeat on the steps" in on_lsf.pages.post("/pipelines/new", data=form).text
+    preview = on_lsf.pages.post("/pipelines/new/preview", data=form | {"steps.0.repeats": "on"})
+    assert re.findall(r"([\w-]+): \$ROUND is empty", preview.text) == ["step-2"]
+    assert on_lsf.jobs() == []
 
 
 def test_a_portal_that_is_killed_while_it_submits_leaves_all_or_nothing(tmp_path, home):

@@ -123,7 +123,9 @@ def _templates(session: Session, person: Person) -> dict[str, str]:
 
 
 @router.get(NEW)
-async def new(editor: Editing, again: AnyId | None = None, example: bool = False) -> Response:
+async def new(
+    editor: Editing, again: AnyId | None = None, resume: bool = False, example: bool = False
+) -> Response:
     page = editor.page
     if not again:
         return await editor.show(
@@ -133,7 +135,7 @@ async def new(editor: Editing, again: AnyId | None = None, example: bool = False
     pipeline = earlier.pipeline
     blueprint = Blueprint.model_validate(pipeline.blueprint)
     values = form.fill(blueprint) | {"cluster": earlier.cluster, "account": pipeline.account or ""}
-    values["resumable"] = str(pipeline.id) if earlier.can_resume else ""
+    values["resumable"] = str(pipeline.id) if resume and earlier.can_resume else ""
     for row, parameter in enumerate(blueprint.parameters):
         values[f"parameters.{row}.default"] = pipeline.variables[parameter.name]
     return await editor.show(values)

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Request, Response
 
 from app.accounts.access import Viewer
+from app.clusters import connections
 from app.clusters.alerts import Seats
 from app.clusters.profiles import Sites
 from app.db import now
@@ -32,6 +33,7 @@ class PipelinePage:
 
     async def show(self, error: BatchdeckError | None = None) -> Response:
         current = await self.db.read(progress.own, self.viewer, self.id)
+        seat = await self.db.read(connections.seat_at, self.viewer, current.cluster)
         failed = current.failed[:FAILURES_SHOWN]
         return render(
             self.request,
@@ -42,6 +44,8 @@ class PipelinePage:
             drawing=layout.draw(current.nodes),
             repairs=await self.db.read(resuming.repairs, self.sites, self.viewer, failed),
             failed=failed,
+            seat=seat,
+            explain=self.sites.scheduler(seat.cluster).explain,
             now=now(),
         )
 
