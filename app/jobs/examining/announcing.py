@@ -52,7 +52,8 @@ def announce(session: Session, job: Job, cluster: str, connected_at: datetime) -
 def _outcome(job: Job) -> list[str]:
     sentences = []
     if job.array:
-        counts = (f"{count} {_ENDS[State(state)]}" for state, count in job.tasks.items())
+        ends = ((count, _ENDS[State(state)]) for state, count in job.tasks.items())
+        counts = (f"{n} {end.replace('was', 'were') if n > 1 else end}" for n, end in ends)
         sentences.append(f"Of its tasks, {', '.join(counts)}.")
     if job.diagnosis:
         sentences.append(f"{job.diagnosis['title']}.")

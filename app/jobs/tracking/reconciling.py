@@ -241,8 +241,9 @@ def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None
     job.expected_start = min((r.expected_start for r in current if r.expected_start), default=None)
     job.started_at = min((r.started_at for r in latest.values() if r.started_at), default=None)
     if job.state.final:
-        ends = (run.ended_at for run in one.runs if run.ended_at)
-        job.ended_at = max(ends, default=job.ended_at or now())
+        # An array that was cancelled while it waited has its end only in the report.
+        ends = [run.ended_at for run in one.runs] + [report.ended_at for report in current]
+        job.ended_at = max(filter(None, ends), default=job.ended_at or now())
         job.tracked = one.awaits_accounting
     elif had_ended:  # Requeued after its end.
         job.ended_at, job.diagnosis, job.cancel_requested = None, None, False
