@@ -16,7 +16,7 @@ test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses $(PROCESSES) $(ARGS)
 
 ## Run the tests that take long, or need Caddy or Node.js.
-soak: .venv/dev.installed
+soak: .venv/soak.installed
 	$(BIN)/pytest tests/soak $(ARGS)
 
 lint: .venv/dev.installed
@@ -48,7 +48,7 @@ migration: .venv/dev.installed
 
 lock: .venv/dev.installed
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra soak --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.lock
 
 $(BIN)/pip:
@@ -62,3 +62,7 @@ $(BIN)/pip:
 .venv/dev.installed: pyproject.toml requirements.lock | $(BIN)/pip
 	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/run.installed
+
+.venv/soak.installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) -e '.[soak]'
+	@touch $@ .venv/dev.installed .venv/run.installed
