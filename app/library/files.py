@@ -45,7 +45,7 @@ def read(data: bytes) -> Document:
 
 def download(content: Document) -> Response:
     name = re.sub(r"[^a-z0-9]+", "-", content.name.lower()).strip("-") or "template"
-    headers = {"Document-Disposition": f'attachment; filename="{name}{ENDING}"'}
+    headers = {"Content-Disposition": f'attachment; filename="{name}{ENDING}"'}
     return Response(write(content), headers=headers, media_type="application/toml")
 
 

@@ -31,14 +31,14 @@ class ScriptedSlurm(servers.SshServer):
         draft.rename(self.home / name)
 
     def queue(self, *jobs):
-        self._prints("squeue", "".join(row(_SQUEUE_FIELDS, **job) for job in jobs))
+        self.prints("squeue", "".join(row(_SQUEUE_FIELDS, **job) for job in jobs))
 
     def accounting(self, *jobs):
-        self._prints("sacct", "".join(row(**job) for job in jobs))
+        self.prints("sacct", "".join(row(**job) for job in jobs))
 
     def calls(self, name):
         lines = (self.home / "calls").read_text().split("\n")
         return [line for line in lines if line.startswith(f"{name} ")]
 
-    def _prints(self, name, text):
+    def prints(self, name, text):
         self.command(name, f"cat <<'END'\n{text}END")

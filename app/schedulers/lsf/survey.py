@@ -25,7 +25,7 @@ def read_queues(text: str) -> Part:
         partitions.append(Partition(name=name, max_time=int(limit[1]) * MINUTE if limit else None))
         if table := re.search(r"(?m)^(PRIO .*)\n(.*)", about):
             row = dict(zip(table[1].split(), table[2].split(), strict=False))
-            if all(row.get(column, "").isdecimal() for column in ("RUN", "PEND")):
+            if all(re.fullmatch(r"[0-9]{1,9}", row.get(key, "")) for key in ("RUN", "PEND")):
                 queues[name] = Queue(running=int(row["RUN"]), waiting=int(row["PEND"]))
     return {"partitions": partitions, "queues": queues}
 

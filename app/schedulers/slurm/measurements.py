@@ -18,7 +18,8 @@ def of_steps(steps: Sequence[Step], cpu_seconds: float | None) -> Usage:
     for tasks, rss in steps:
         count = int(tasks) if re.fullmatch(r"[1-9][0-9]{0,8}", tasks or "") and tasks else 1
         # Here a bare number is bytes.
-        size = read_size(f"{int(rss) // 1024}K" if rss and rss.isdecimal() else rss or "")
+        in_bytes = re.fullmatch(r"[0-9]{1,18}", rss or "")
+        size = read_size(f"{int(in_bytes[0]) // 1024}K" if in_bytes else rss or "")
         if size:
             peaks.append((size * count, count > 1))
     peak, is_estimate = max(peaks, default=(None, False))

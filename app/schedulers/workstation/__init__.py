@@ -10,6 +10,7 @@ from typing import Any
 
 from app.errors import Invalid
 from app.remote.commands import Command, Result
+from app.remote.errors import RemoteError
 from app.schedulers.base import (
     Batch,
     Entrance,
@@ -158,7 +159,10 @@ class Workstation(Scheduler):
 
 
 def _read_records(text: str) -> list[Report]:
-    return [_report(json.loads(line)) for line in text.splitlines()]
+    try:
+        return [_report(json.loads(line)) for line in text.splitlines()]
+    except (ValueError, LookupError, TypeError, OverflowError, OSError) as problem:
+        raise RemoteError(f"A job's record could not be read: {problem!r:.200}") from None
 
 
 def _report(record: dict[str, Any]) -> Report:
