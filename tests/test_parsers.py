@@ -169,8 +169,8 @@ PARSERS = {
         "[a.test]:22,a.test ssh-ed25519 " + "AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43,
     ),
     "a chat's address": (
-        lambda text: apprising.check_chat(Policy(("all",), ("chat.test:80",)), text),
-        "json://a:b@chat.test:80/token",
+        lambda text: apprising.check_chat(Policy(("all",), ("chat.test",)), text),
+        "json://a:b@chat.test/token",
     ),
 }
 
