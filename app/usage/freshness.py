@@ -1,6 +1,8 @@
 """How far in time each source of records can be trusted: a member's connection, or a watch."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from typing import cast
 
 import sqlalchemy
 from sqlmodel import Session, insert, select
@@ -29,9 +31,10 @@ def is_stale(holder: Connection | Watch, now: int) -> bool:
 
 def coverage(session: Session, now: int) -> dict[Source, Span]:
     """The time of which each source knows every job. A fresh one's has no end."""
+    # Plain rows with the same fields, since a model for every member would slow each report.
+    connections = cast("Iterable[Connection]", session.connection().execute(select(Connection)))
     holders: dict[Source, Connection | Watch] = {
-        (one.person_id, one.cluster_id, one.unix_user): one
-        for one in session.exec(select(Connection))
+        (one.person_id, one.cluster_id, one.unix_user): one for one in connections
     }
     holders |= {watch.id: watch for watch in session.exec(select(Watch))}
     former: dict[Source, Span] = {

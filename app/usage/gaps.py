@@ -37,8 +37,9 @@ class Gaps:
 
 
 def gaps_in(session: Session, scope: Scope, period: Period) -> Gaps:
-    found, beginnings = list(_disconnections(session, scope, period)), []
-    for who, cluster, holder in _sources(session, scope):
+    names = _names(session, scope)
+    found, beginnings = list(_disconnections(session, names, period)), []
+    for who, cluster, holder in _sources(session, scope, names):
         if not holder:
             found.append(Gap(who, "not connected to any cluster"))
             continue
@@ -54,9 +55,8 @@ def _names(session: Session, scope: Scope) -> dict[int, str]:
     return {person.id: person.name for person in members or [scope.viewer]}
 
 
-def _disconnections(session: Session, scope: Scope, period: Period) -> Iterator[Gap]:
+def _disconnections(session: Session, names: dict[int, str], period: Period) -> Iterator[Gap]:
     """Only those within the period, or a cluster that someone has left would be named for ever."""
-    names = _names(session, scope)
     seats = select(Connection.person_id, Connection.cluster_id)
     connected = set(session.exec(seats.where(col(Connection.home).is_not(None))))
     for one, cluster in session.exec(select(FormerConnection, Cluster.name).join(Cluster)):
@@ -66,13 +66,15 @@ def _disconnections(session: Session, scope: Scope, period: Period) -> Iterator[
 
 
 def _sources(
-    session: Session, scope: Scope
+    session: Session, scope: Scope, names: dict[int, str]
 ) -> Iterator[tuple[str, str, Connection | Watch | None]]:
-    names = _names(session, scope)
     connected = select(Connection, Cluster.name).join(Cluster).order_by(Cluster.name)
-    connections = session.exec(connected.where(col(Connection.home).is_not(None))).all()
+    connected = connected.where(col(Connection.person_id).in_(names))
+    connections = defaultdict(list)
+    for one, cluster in session.exec(connected.where(col(Connection.home).is_not(None))):
+        connections[one.person_id].append((cluster, one))
     for person_id, name in names.items():
-        own = [(name, cluster, one) for one, cluster in connections if one.person_id == person_id]
+        own = [(name, cluster, one) for cluster, one in connections[person_id]]
         yield from own
         # Many supervisors run no jobs, and need no telling that they have not connected.
         if not own and not (scope.groups and scope.is_detailed and person_id == scope.viewer.id):

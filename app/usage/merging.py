@@ -95,8 +95,9 @@ def _consents(session: Session, group_ids: Sequence[int]) -> _Consents:
     until = defaultdict[int, dict[int, int]](dict)
     for left in session.exec(select(Departure).where(col(Departure.group_id).in_(group_ids))):
         until[left.person_id][left.group_id] = stamp(left.left_at)
-    for held in session.exec(select(Membership).where(col(Membership.group_id).in_(group_ids))):
-        until[held.person_id][held.group_id] = ALWAYS.end
+    held = select(Membership.person_id, Membership.group_id)
+    for person_id, group_id in session.exec(held.where(col(Membership.group_id).in_(group_ids))):
+        until[person_id][group_id] = ALWAYS.end
     left_out = select(LeftOut.person_id, LeftOut.group_id, LeftOut.cluster_id, LeftOut.account)
     return _Consents(until, set(session.exec(left_out)))
 
@@ -106,9 +107,10 @@ def _holders(
 ) -> Mapping[tuple[int, str], Collection[int]]:
     """The people who hold, or have held, each login on each cluster. The latest comes first."""
     holders = defaultdict[tuple[int, str], dict[int, None]](dict)
-    connected = select(Connection).where(col(Connection.person_id).in_(person_ids))
-    for connection in session.exec(connected.order_by(col(Connection.id).desc())):
-        holders[connection.cluster_id, connection.unix_user][connection.person_id] = None
+    logins = select(Connection.cluster_id, Connection.unix_user, Connection.person_id)
+    logins = logins.where(col(Connection.person_id).in_(person_ids))
+    for cluster_id, login, person_id in session.exec(logins.order_by(col(Connection.id).desc())):
+        holders[cluster_id, login][person_id] = None
     for strand in strands:
         if strand.person_id:
             holders[strand.cluster_id, strand.login][strand.person_id] = None
