@@ -8,6 +8,7 @@ const REPORT_AFTER = 32 * 1024; // Bytes drawn. The portal holds output back unt
 const OFFERS = { ended: "New shell", moved: "Use it here" };
 
 const shell = document.querySelector("#shell");
+const frame = shell.querySelector("#terminal");
 const screen = shell.querySelector(".shell-screen");
 const banner = shell.querySelector(".shell-status");
 const [words, button] = banner.children;
@@ -16,6 +17,7 @@ const fit = new FitAddon();
 const terminal = new Terminal({
   fontFamily: getComputedStyle(document.body).getPropertyValue("--tblr-font-monospace") || "monospace",
   fontSize: innerWidth < 600 ? 12 : 14,
+  lineHeight: 1.1, // At 1, rows cut off the underscores of some fonts.
   scrollback: 10000,
   macOptionClickForcesSelection: true,
   minimumContrastRatio: 4.5,
@@ -38,7 +40,7 @@ function type(bytes) {
 }
 
 function show({ state, message }) {
-  shell.querySelector("#terminal").dataset.state = state;
+  frame.dataset.state = state;
   words.textContent = message;
   banner.hidden = !message;
   button.textContent = OFFERS[state] ?? "";
@@ -134,6 +136,7 @@ function open() {
   terminal.parser.registerOscHandler(52, copyForProgram);
   terminal.attachCustomKeyEventHandler(takesKey);
   terminal.onResize(reportSize);
+  terminal.onKey(() => frame.dataset.state === "open" && show({ state: "open", message: "" }));
   terminal.onData((text) => type(new TextEncoder().encode(text)));
   terminal.onBinary((text) => type(bytesOf(text)));
 }
