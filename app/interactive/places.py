@@ -13,6 +13,7 @@ from app.clusters.profiles import Profiles
 from app.errors import Conflict
 from app.interactive import scripts
 from app.interactive.sessions import Kind
+from app.interactive.sign_ins import Check
 from app.jobs import records
 from app.jobs.models import Run
 from app.jobs.output import TaskView, view_task
@@ -31,7 +32,7 @@ class Place:
     title: str
     connection: Connection
     argv: Sequence[str] | None = None  # None for the login shell.
-    job_id: int | None = None
+    check: Check | None = None  # Raises once the place is no more.
 
 
 def login_url(cluster: str, number: int = 1) -> str:
@@ -66,7 +67,11 @@ def in_job(
         shell = ["env", f"{words.task_variable}={view.task}", *shell]
     argv = [*_WITH_PROFILE, *entrance(profiles, view, terminal=True).prefix, *shell]
     title = f"Shell in {job.name}" + (f", task {view.task}" if job.array else "")
-    return Place(job_url(view, number), _numbered(title, number), connection, argv, job.id)
+
+    def check(session: Session) -> None:  # Without a scheduler, nothing else would end the shell.
+        _require_not_over(view_task(session, person, job_id, task))
+
+    return Place(job_url(view, number), _numbered(title, number), connection, argv, check)
 
 
 def reachable(session: Session, person: Person, view: TaskView) -> Connection:
@@ -77,9 +82,7 @@ def reachable(session: Session, person: Person, view: TaskView) -> Connection:
 
 
 def running(view: TaskView) -> Run:
-    # Once the scheduler has forgotten a job, its id may be another's.
-    if view.is_over:
-        raise Conflict("This job has ended.")
+    _require_not_over(view)  # Once the scheduler has forgotten a job, its id may be another's.
     if not view.run or view.run.state is not State.RUNNING:
         raise Conflict("This job is not running yet.")
     return view.run
@@ -89,6 +92,11 @@ def entrance(profiles: Profiles, view: TaskView, *, terminal: bool) -> Entrance:
     run, scheduler = running(view), profiles.scheduler(view.own.seat.cluster)
     own_id = run.own_id or view.own.job.scheduler_id or ""
     return scheduler.entrance(own_id, run.nodes, terminal=terminal)
+
+
+def _require_not_over(view: TaskView) -> None:
+    if view.is_over:
+        raise Conflict("This job has ended.")
 
 
 def _url(path: str, number: int, **query: int) -> str:

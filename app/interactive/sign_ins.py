@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi.requests import HTTPConnection
+from sqlmodel import Session
 
 from app.accounts import credentials
 from app.accounts.access import COOKIE
@@ -16,6 +18,8 @@ from app.web.changes import Changes
 from app.web.services import service
 
 RECHECK = 15.0  # For sign-ins that expire, or that a command ends from another process.
+
+Check = Callable[[Session], None]
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,16 @@ class SignIns:
             raise NotSignedIn("You have been signed out. Reload the page to sign in again.")
         return Visitor(person, sign_in)
 
-    async def watch(self, visitor: Visitor) -> None:
-        """Raise `NotSignedIn` once the sign-in has ended."""
+    async def watch(self, visitor: Visitor, check: Check | None = None) -> None:
+        """Raise `NotSignedIn` once the sign-in has ended, or else whatever `check` raises."""
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(RECHECK):
                     # A page that ends a sign-in ends its holder's streams. Each new one yields.
                     async for _ in self._changes.follow(visitor.person.id):
                         await self.visitor(visitor.sign_in)
+                        if check:
+                            await self._db.read(check)
 
 
 def sign_in_of(request: HTTPConnection) -> str:

@@ -37,23 +37,40 @@ _FULL = Status(
     f"One connection to a cluster carries {MOST_TERMINALS} terminals at most, and yours is full. "
     "This one opens as soon as you close another.",
 )
+_LEFT_OUT = Status("open", "The shell is not reading, so some input was left out.")
 
 
 class Screen:
     """A page's end of a terminal. The page says how much it has drawn, and output waits for it."""
 
     def __init__(self) -> None:
-        self.outbox = asyncio.Queue[bytes | Status]()
-        self._undrawn = 0
         self.has_room = asyncio.Event()
+        self._outbox = asyncio.Queue[bytes | Status]()
+        self._shown = self._taken = self._drawn = 0  # Bytes, since the start.
+
+    def tell(self, status: Status) -> None:
+        self._outbox.put_nowait(status)
 
     def show(self, data: bytes) -> None:
-        self.outbox.put_nowait(data)
-        self.drawn(-len(data))
+        self._outbox.put_nowait(data)
+        self._shown += len(data)
+        self._measure_room()
+
+    async def take(self) -> bytes | Status:
+        if isinstance(item := await self._outbox.get(), bytes):
+            self._taken += len(item)
+        return item
 
     def drawn(self, count: int) -> None:
-        self._undrawn -= count
-        (self.has_room.set if self._undrawn < MOST_UNDRAWN else self.has_room.clear)()
+        # A page that claimed more than it was sent could have output pile up here.
+        self._drawn = min(self._drawn + count, self._taken)
+        self._measure_room()
+
+    def _measure_room(self) -> None:
+        if self._shown - self._drawn < MOST_UNDRAWN:
+            self.has_room.set()
+        else:
+            self.has_room.clear()
 
 
 class Terminal:
@@ -71,6 +88,7 @@ class Terminal:
         self._pty: Pty | None = None
         self._screen: Screen | None = None
         self._scrollback = Scrollback()
+        self._is_full = False
         self._page_changed = asyncio.Event()
         self._closed = asyncio.Event()
 
@@ -79,7 +97,7 @@ class Terminal:
         try:
             await first_of(self._relay(link), self._supervise(sign_ins), self._closed.wait())
         except Unreachable as error:
-            ending = Status("lost" if self._pty else "ended", error.message)
+            ending = Status("ended" if self.status is _CONNECTING else "lost", error.message)
         except BatchdeckError as error:
             ending = Status("ended", error.message)
         finally:
@@ -92,7 +110,7 @@ class Terminal:
 
     def attach(self, visitor: Visitor, size: Size) -> Screen:
         if earlier := self._screen:
-            earlier.outbox.put_nowait(Status("moved", "This shell is now shown in another tab."))
+            earlier.tell(Status("moved", "This shell is now shown in another tab."))
             self.detach(earlier)
         self._visitor, self._screen = visitor, Screen()
         self._page_changed.set()
@@ -117,11 +135,12 @@ class Terminal:
     def type(self, screen: Screen, data: bytes) -> None:
         if screen is not self._screen or not self._pty:
             return
-        if self._pty.unsent() > MOST_UNSENT:
-            self._tell(Status("open", "The shell is not reading, so some input was left out."))
-            return
-        with contextlib.suppress(OSError):  # Its end is about to be noticed.
-            self._pty.write(data)
+        was_full, self._is_full = self._is_full, self._pty.unsent() > MOST_UNSENT
+        if not self._is_full:
+            with contextlib.suppress(OSError):  # Its end is about to be noticed.
+                self._pty.write(data)
+        elif not was_full:
+            screen.tell(_LEFT_OUT)
 
     def resize(self, screen: Screen, size: Size) -> None:
         if screen is self._screen:
@@ -136,7 +155,7 @@ class Terminal:
     def _tell(self, status: Status) -> None:
         self.status = status
         if self._screen:
-            self._screen.outbox.put_nowait(status)
+            self._screen.tell(status)
 
     async def _relay(self, link: Link) -> None:
         await link.ready()
@@ -156,11 +175,12 @@ class Terminal:
                     await asyncio.sleep(len(data) / UNWATCHED_RATE)
 
     async def _supervise(self, sign_ins: SignIns) -> None:
-        """End with the sign-in that used it last, or once no page has come back for long."""
+        """End with its job, with the sign-in that used it last, or when no page comes back."""
         while self._screen or self._pty:  # Nobody waits any more for one that never opened.
             self._page_changed.clear()
             try:
                 async with asyncio.timeout(None if self._screen else UNWATCHED_LIFETIME):
-                    await first_of(sign_ins.watch(self._visitor), self._page_changed.wait())
+                    watching = sign_ins.watch(self._visitor, self.place.check)
+                    await first_of(watching, self._page_changed.wait())
             except TimeoutError:
                 return

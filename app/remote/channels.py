@@ -19,12 +19,14 @@ from typing import NamedTuple, Protocol
 
 import asyncssh
 
+from app.errors import Unavailable
 from app.remote.client import Reader
 from app.remote.errors import Unreachable
 from app.remote.launch import environment_for_members
 
 # sshd allows ten sessions a connection. The worker has one, and closed ones are freed late.
 MOST_TERMINALS = 8
+MOST_CHANNELS = 256  # With tunnels. JupyterLab asks for some hundred files as it loads.
 # What the far end may send ahead. More would delay logs, and Ctrl-C, on a slow line.
 WINDOW = 256 * 1024
 CONNECT_DEADLINE = 20.0
@@ -74,6 +76,10 @@ class Channels(ABC):
 
     @asynccontextmanager
     async def _using(self) -> AsyncIterator[None]:
+        if self.in_use >= MOST_CHANNELS:
+            raise Unavailable(
+                f"Your link carries {MOST_CHANNELS} connections already. Close some notebooks."
+            )
         self.in_use += 1
         try:
             yield
@@ -105,20 +111,26 @@ class OverSsh(Channels):
         if self._room.locked():
             on_full()
         async with self._room:
-            with closing(await self._start(argv, size, on_full)) as process:
+            process = await self._start(argv, size, on_full)
 
-                async def read(most: int) -> bytes:
-                    data = await process.stdout.read(most)
-                    if not data and self._connection.is_closed():
-                        raise ConnectionError("the link was closed")
-                    return data
+            async def read(most: int) -> bytes:
+                data = await process.stdout.read(most)
+                if not data and self._connection.is_closed():
+                    raise ConnectionError("the link was closed")
+                return data
 
+            try:
                 yield Pty(
                     read,
                     process.stdin.write,
                     process.channel.get_write_buffer_size,
                     lambda size: process.change_terminal_size(*size),
                 )
+            finally:
+                # Closing alone would wait, here and in sshd, for the program to read all input.
+                with contextlib.suppress(OSError):
+                    process.send_signal("HUP")
+                process.channel.abort()
 
     async def _start(
         self, argv: Sequence[str] | None, size: Size, on_full: Callable[[], None]

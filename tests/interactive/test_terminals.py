@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from app.clusters.profiles import Profiles
 from app.interactive import sessions
 from app.interactive.scrollback import KEPT, Scrollback
 from app.interactive.sessions import Kind
+from app.interactive.terminal import MOST_UNDRAWN, Screen
 from app.remote.channels import MOST_TERMINALS
 from app.settings import Settings
 from tests.support.portal import Member
@@ -156,3 +158,13 @@ def test_scrollback_is_bounded_and_keeps_the_modes_that_it_drops():
     replay = scrollback.replay()
     assert len(replay) < 2 * KEPT
     assert replay.decode().startswith("\x1b[?1049h\x1b[?2004h\x1b[?25h" + "é" * 499)
+
+
+def test_a_page_cannot_claim_to_have_drawn_what_it_was_never_sent():
+    screen = Screen()
+    screen.show(bytes(MOST_UNDRAWN))
+
+    screen.drawn(10**12)
+    assert not screen.has_room.is_set()
+    screen.drawn(len(asyncio.run(screen.take())))
+    assert screen.has_room.is_set()

@@ -161,13 +161,8 @@ async def show_session(
 
 
 @router.post("/jobs/{job_id}/end")
-async def end_session(
-    viewer: Viewer, desk: JobDesk, terminals: OpenTerminals, job_id: Id
-) -> Response:
+async def end_session(viewer: Viewer, desk: JobDesk, job_id: Id) -> Response:
     await desk.cancel(viewer, [job_id])
-    for terminal in terminals.of(viewer):  # Without a scheduler, nothing else would end them.
-        if terminal.place.job_id == job_id:
-            terminal.close()
     return redirect("/interactive")
 
 

@@ -64,7 +64,7 @@ class Socket:
                 terminal.detach(screen)
 
     async def _show(self, screen: Screen) -> None:
-        while await self._send(await screen.outbox.get()):
+        while await self._send(await screen.take()):
             pass
 
     async def _send(self, item: bytes | Status) -> bool:
