@@ -63,6 +63,8 @@ class Settings(BaseSettings):
     def _is_another_host(cls, url: str | None, others: ValidationInfo) -> str | None:
         if url and not others.data.get("url"):
             raise ValueError("set BATCHDECK_URL too, so that notebooks can send people to sign in")
+        if url and url.endswith("/"):  # Caddy is given the same text, and would serve "/" alone.
+            raise ValueError("leave out the slash at its end")
         if url and urlsplit(url).hostname == urlsplit(others.data["url"]).hostname:
             raise ValueError("give notebooks a host name of their own: ports share cookies")
         return url

@@ -24,7 +24,7 @@ def is_for_notebooks(settings: Settings, host: str) -> bool:
 def notebook_origin(settings: Settings, request: HTTPConnection) -> str | None:
     """Where the browser behind a request to the portal reaches notebooks, if anywhere."""
     if settings.notebook_url:
-        return settings.notebook_url.rstrip("/")
+        return settings.notebook_url
     url = request.url
     names = {url.hostname, urlsplit(settings.url or "//localhost").hostname}
     is_local = url.scheme == "http" and names.issubset(_LOOPBACK)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 import h11
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.http11 import Response
@@ -24,9 +24,10 @@ PIECE = 64 * 1024
 LONGEST_MESSAGE = 64 * 2**20
 
 # Those that concern one hop only, and those that the portal's own server or this module sets.
+# The last would let a notebook's service worker take over the whole host, and outlast its job.
 _NOT_PASSED = re.compile(
     rb"connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect"
-    rb"|sec-websocket-.*|authorization|cookie|date|server"
+    rb"|sec-websocket-.*|authorization|cookie|date|server|service-worker-allowed"
 )
 _OUR_COOKIE = re.compile(rb"\s*(__Host-)?batchdeck")
 
@@ -80,8 +81,10 @@ async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, 
         max_size=LONGEST_MESSAGE,
     )
 
-    def flush() -> None:
-        writer.write(b"".join(protocol.data_to_send()))
+    async def flush() -> None:
+        if data := b"".join(protocol.data_to_send()):
+            writer.write(data)
+            await writer.drain()
 
     async def from_browser() -> None:
         while (message := await receive())["type"] != "websocket.disconnect":
@@ -90,26 +93,27 @@ async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, 
                     protocol.send_text(message["text"].encode())
                 else:
                     protocol.send_binary(message["bytes"])
-                flush()
-                await writer.drain()
+                await flush()
 
     async def from_jupyter() -> None:
-        parts: list[Frame] = []
+        message, is_text = bytearray(), False
         while protocol.state in (State.CONNECTING, State.OPEN) and (
             data := await reader.read(PIECE)
         ):
             protocol.receive_data(data)
-            flush()  # Answers to pings.
+            await flush()  # Answers to pings.
             if protocol.handshake_exc:
                 break
             for event in protocol.events_received():
                 if isinstance(event, Response):
                     await send({"type": "websocket.accept", "subprotocol": protocol.subprotocol})
                 elif isinstance(event, Frame) and event.opcode < Opcode.CLOSE:
-                    parts.append(event)
+                    if event.opcode is not Opcode.CONT:
+                        is_text = event.opcode is Opcode.TEXT
+                    message += event.data
                     if event.fin:
-                        await send({"type": "websocket.send", **_joined(parts)})
-                        parts = []
+                        await send(_for_browser(message, is_text))
+                        message.clear()
         await send({"type": "websocket.close"})
 
     request = protocol.connect()
@@ -117,13 +121,14 @@ async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, 
     for name, value in request_headers(scope, token):
         request.headers[name.decode()] = value.decode("ascii", "ignore")
     protocol.send_request(request)
-    flush()
+    await flush()
     await first_of(from_browser(), from_jupyter())
 
 
-def _joined(parts: list[Frame]) -> dict[str, str | bytes]:
-    data = b"".join(part.data for part in parts)
-    return {"text": data.decode()} if parts[0].opcode is Opcode.TEXT else {"bytes": data}
+def _for_browser(data: bytearray, is_text: bool) -> Message:
+    if is_text:
+        return {"type": "websocket.send", "text": data.decode(errors="replace")}
+    return {"type": "websocket.send", "bytes": bytes(data)}
 
 
 def _target(scope: Scope) -> bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
@@ -16,12 +17,16 @@ from app.interactive import places, scripts
 from app.interactive.sessions import Kind
 from app.jobs.models import Job
 from app.jobs.output import TaskView, view_task
+from app.remote.errors import RemoteFileMissing
 from app.web.changes import Changes
 from app.web.services import service
 
 SEARCH_LASTS = 120.0  # A page that still wants to know starts another.
-PATIENCE = 20.0
 MOST_REMEMBERED = 1000
+# Once Jupyter has gone, anyone on the node may take its port, before the job is known to be over.
+TRUSTED_FOR = 1.0
+
+RunKey = tuple[int, int]
 
 
 class Server(BaseModel):
@@ -38,43 +43,53 @@ class Servers:
         self._links = links
         self._profiles = profiles
         self._changes = changes
-        self._searches: dict[int, asyncio.Task[Server | None]] = {}  # By run.
+        self._notes: dict[RunKey, tuple[Server, float]] = {}  # With the time of reading.
+        self._searches: dict[RunKey, asyncio.Task[None]] = {}
 
     def known(self, view: TaskView) -> Server | None:
         """For a page, which hears of a change once the server has been found."""
-        search = self._search(view)
-        return search.result() if search.done() else None
+        if (key := _key(view)) in self._notes:
+            return self._notes[key][0]
+        if key not in self._searches:
+            self._searches[key] = asyncio.create_task(self._search(view))
+        return None
 
     async def find(self, view: TaskView) -> Server:
-        await asyncio.wait([self._search(view)], timeout=PATIENCE)
-        if not (server := self.known(view)):
-            raise Unavailable("JupyterLab has not answered yet. Try again in a moment.")
+        server, read_at = self._notes.get(_key(view), (None, 0.0))
+        if time.monotonic() - read_at > TRUSTED_FOR:
+            server = await self._look(view)
+        if not server:
+            raise Unavailable("JupyterLab is not running in this job. Its log may say why.")
         return server
 
-    def _search(self, view: TaskView) -> asyncio.Task[Server | None]:
-        run = places.running(view)
-        search = self._searches.pop(run.id, None)
-        if not search or (search.done() and not search.result()):
-            search = asyncio.create_task(self._look(view))
-            search.add_done_callback(lambda _: self._changes.announce(view.own.job.owner_id))
-        self._searches[run.id] = search
-        if len(self._searches) > MOST_REMEMBERED:
-            del self._searches[next(iter(self._searches))]
-        return search
+    async def _search(self, view: TaskView) -> None:
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(SEARCH_LASTS):
+                    while True:
+                        with contextlib.suppress(BatchdeckError):
+                            await self._links.of(view.own.connection()).ready()
+                            if await self._look(view):
+                                return
+                        await asyncio.sleep(0.5)
+        finally:
+            del self._searches[_key(view)]
+            self._changes.announce(view.own.job.owner_id)
 
     async def _look(self, view: TaskView) -> Server | None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(SEARCH_LASTS):
-                while True:
-                    with contextlib.suppress(BatchdeckError, ValidationError):
-                        if server := await self._read_note(view):
-                            return server
-                    await asyncio.sleep(0.5)
-        return None
+        server = None
+        with contextlib.suppress(RemoteFileMissing, ValidationError):  # Or it is half written.
+            server = await self._read_note(view)
+        self._notes.pop(_key(view), None)
+        if server:
+            self._notes[_key(view)] = server, time.monotonic()
+        if len(self._notes) > MOST_REMEMBERED:
+            del self._notes[next(iter(self._notes))]
+        return server
 
     async def _read_note(self, view: TaskView) -> Server | None:
         connection = view.own.connection()
-        worker = await self._links.of(connection).ready()
+        worker = await self._links.of(connection).worker()
         target = self._profiles.target(view.own.seat.cluster, connection)
         folder = target.folder(scripts.SESSIONS, view.own.job.scheduler_id or "")
         for name in await worker.names_in(folder):
@@ -83,6 +98,10 @@ class Servers:
                     await worker.read_whole(f"{folder}/{name}", 2**16)
                 )
         return None
+
+
+def _key(view: TaskView) -> RunKey:
+    return view.own.job.id, places.running(view).id
 
 
 def notebook_at(session: Session, person: Person, cluster: str, scheduler_id: str) -> TaskView:
