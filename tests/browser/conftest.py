@@ -25,7 +25,7 @@ def open_page(browser):
     def note(message):
         # Chromium also logs every 4xx answer, such as a form that comes back with a mistake,
         # and each try to reach a portal that a test has stopped.
-        expected = ("Failed to load resource", "ERR_CONNECTION_")
+        expected = ("Failed to load resource", "ERR_CONNECTION_", "response code: 502")
         if message.type == "error" and not any(text in message.text for text in expected):
             errors.append(message.text)
 

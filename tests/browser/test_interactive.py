@@ -4,20 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.notebooks import notebook_of, run_first_cell
 from tests.support.slurm import ALICE
-from tests.support.terminals import Shell, start_session
+from tests.support.terminals import Shell, run, screen, start_session
 from tests.support.waiting import eventually
-
-
-def screen(page):
-    return page.locator(".xterm-rows")
-
-
-def run(page, command, expected):
-    page.locator(".xterm").click()
-    page.keyboard.insert_text(command)
-    page.keyboard.press("Enter")
-    expect(screen(page)).to_contain_text(expected)
 
 
 def assert_refused(member, page_url):
@@ -116,12 +106,7 @@ def test_looking_into_and_entering_a_running_job(on_slurm, bob, folder, open_pag
 
 
 def test_running_a_cell_in_jupyterlab(on_slurm, bob, slurm, jupyter, folder, open_page, look):
-    notebook = (
-        '{"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": {"name": "python3", '
-        '"display_name": "Python 3"}}, "cells": [{"cell_type": "code", "metadata": {}, '
-        '"execution_count": null, "outputs": [], '
-        "\"source\": \"import os; print('job' + os.environ['SLURM_JOB_ID'])\"}]}"
-    )
+    notebook = notebook_of("import os; print('job' + os.environ['SLURM_JOB_ID'])")
     slurm.put(ALICE, f"{folder}/first.ipynb", notebook)
     # The member's own configuration turns the token off, and must not be heeded.
     slurm.put(ALICE, f"{folder}/config/jupyter_server_config.py", "c.IdentityProvider.token = ''")
@@ -129,14 +114,8 @@ def test_running_a_cell_in_jupyterlab(on_slurm, bob, slurm, jupyter, folder, ope
     job = start_session(on_slurm, "jupyter", venv=jupyter, workdir=folder, env=env, memory="2G")
     page = open_page(on_slurm)
     page.goto(f"/interactive/jobs/{job['id']}")
-    with page.context.expect_page(timeout=90_000) as opened:
-        page.get_by_role("link", name="Open JupyterLab").click(timeout=90_000)
-    lab, scheduler_id = opened.value, on_slurm.job(job)["scheduler_id"]
-    with lab.expect_websocket(lambda socket: "/kernels/" in socket.url, timeout=90_000) as kernel:
-        lab.locator(".jp-DirListing-item", has_text="first.ipynb").dblclick(timeout=90_000)
-    expect(lab.get_by_text("| Idle")).to_be_visible()
-    lab.locator(".jp-Cell .cm-content").first.click()
-    lab.keyboard.press("Shift+Enter")
+    lab, kernel = run_first_cell(page)
+    scheduler_id = on_slurm.job(job)["scheduler_id"]
     expect(lab.locator(".jp-OutputArea-output")).to_contain_text(f"job{scheduler_id}")
     assert lab.url.startswith("http://notebooks.localhost:")
 
@@ -157,7 +136,7 @@ def test_running_a_cell_in_jupyterlab(on_slurm, bob, slurm, jupyter, folder, ope
     expect(stranger.locator("body")).to_have_text("You have no such notebook.")
 
     page.get_by_role("button", name="Sign out").click()
-    eventually(lambda: lab.wait_for_timeout(50) or kernel.value.is_closed())
+    eventually(lambda: lab.wait_for_timeout(50) or kernel.is_closed())
     assert lab.evaluate("async (url) => (await fetch(url)).status", contents) == 401
 
     on_slurm.cancel(job)

@@ -53,7 +53,7 @@ class Portal:
 
     def __init__(self, data_dir):
         self.settings = Settings(data_dir=data_dir, port=free_port())
-        self.url = self.settings.base_url
+        self.url = f"http://127.0.0.1:{self.settings.port}"
         self.settings.private_data_dir()
         if not (path := database_path(self.settings)).exists():
             path.write_bytes(empty_database())

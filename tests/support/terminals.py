@@ -3,6 +3,7 @@
 import json
 import re
 
+from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 from app.accounts.access import COOKIE
@@ -15,6 +16,17 @@ def start_session(member, kind="shell", **fields):
     job = {"id": int(reply.headers["location"].rpartition("/")[2])}
     member.portal.on_exit(lambda: member.api.post(f"/jobs/{job['id']}/cancel"))
     return job
+
+
+def screen(page):
+    return page.locator(".xterm-rows")
+
+
+def run(page, command, expected):
+    page.locator(".xterm").click()
+    page.keyboard.insert_text(command)
+    page.keyboard.press("Enter")
+    expect(screen(page)).to_contain_text(expected)
 
 
 class Shell:
