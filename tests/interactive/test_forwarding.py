@@ -1,5 +1,6 @@
 """Between the notebooks' host and a server of the test's own, which stands where Jupyter would."""
 
+import contextlib
 import json
 import socket
 import threading
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
@@ -46,8 +48,9 @@ def tell_token(connection, request):
 
 
 def echo_in_pieces(connection):
-    for message in connection:
-        connection.send([message[:1], message[:0], message[1:]])
+    with contextlib.suppress(ConnectionClosed):
+        for message in connection:
+            connection.send([message[:1], message[:0], message[1:]])
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import h11
 from starlette.types import Message, Receive, Scope, Send
 from websockets.client import ClientProtocol
-from websockets.frames import Frame, Opcode
+from websockets.frames import CloseCode, Frame, Opcode
 from websockets.http11 import Response
 from websockets.protocol import State
 from websockets.typing import Subprotocol
@@ -94,6 +94,9 @@ async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, 
                 else:
                     protocol.send_binary(message["bytes"])
                 await flush()
+        if protocol.state is State.OPEN:
+            protocol.send_close(CloseCode.GOING_AWAY)
+            await flush()
 
     async def from_jupyter() -> None:
         message, is_text = bytearray(), False
