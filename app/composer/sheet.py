@@ -28,6 +28,11 @@ def choose_seat(seats: Sequence[Seat], name: str | None) -> Seat:
     return max(seats, key=lambda s: (s.cluster.name == name, s.is_set_up and not s.switched_off))
 
 
+def seat_to_start_on(seats: Sequence[Seat], name: str) -> Seat:
+    """A new form opens on one that is switched off only if there is no other."""
+    return choose_seat([seat for seat in seats if not seat.switched_off] or seats, name)
+
+
 def draft_of(profiles: Profiles, seat: Seat, values: Values) -> Draft:
     if values.get("mode") != "script":
         return drafts.from_spec(profiles, seat, form.read_spec(values))

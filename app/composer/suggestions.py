@@ -46,9 +46,7 @@ def template_runs(session: Session, template_id: int, cluster_id: int) -> list[R
 
 def most_demanding(session: Session, job_ids: Sequence[int]) -> list[Run]:
     """Test runs are cut down, so they say nothing of what the full job needs."""
-    in_full = select(Source.job_id).where(
-        col(Source.job_id).in_(job_ids), func.json_type(Source.full_job) == "null"
-    )
+    in_full = select(Source.job_id).where(col(Source.job_id).in_(job_ids), Source.is_full_job())
     runs = select(Run).where(col(Run.job_id).in_(in_full))
     completed = runs.where(Run.state == State.COMPLETED)
     seconds = func.julianday(Run.ended_at) - func.julianday(Run.started_at)

@@ -11,6 +11,7 @@ from app.schedulers.base import Scheduler
 from app.spec import shell
 from app.spec.findings import Finding, info
 from app.spec.job import JobSpec
+from app.spec.lifting import TAKES_ARGUMENTS
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,9 @@ def as_spec(profiles: Profiles, seat: Seat, brought: Brought) -> tuple[JobSpec, 
     if brought.folder and not (spec.workdir or "").startswith(("/", "~", "$")):
         changes["workdir"] = posixpath.normpath(posixpath.join(brought.folder, spec.workdir or ""))
     if brought.arguments:
-        changes["command"] = (
-            f"set -- {' '.join(map(shell.word, brought.arguments))}\n{spec.command}"
-        )
-        notes = [note for note in notes if "takes arguments" not in note.message]
+        arguments = " ".join(map(shell.word, brought.arguments))
+        changes["command"] = f"set -- {arguments}\n{spec.command}"
+        notes = [note for note in notes if note != TAKES_ARGUMENTS]
 
     findings = []
     for finding in imported.findings:

@@ -135,6 +135,11 @@ class Source(Row, table=True):
     had_changes: bool | None = None
     code_copy: str | None = None
 
+    @classmethod
+    def is_full_job(cls) -> ColumnElement[bool]:
+        """The condition that leaves out test runs, which are cut short on purpose."""
+        return col(cls.full_job) == JSON.NULL
+
 
 class Run(Row, table=True):
     """One attempt of one task."""

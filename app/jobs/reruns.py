@@ -62,8 +62,7 @@ class Request:
         """All that it asks for, wherever that is written."""
         asked: Resources = self.fields
         if not self.spec:
-            written = self._read(self.script, self.fields.directives)
-            asked = written.model_copy(update={name: value for name, value in asked if value})
+            asked = self._read(self.script, asked.directives).overridden_by(asked)
         is_per_cpu = self.target.profile.memory_per == "cpu"
         return asked.model_copy(update={"memory_per": "cpu"}) if is_per_cpu else asked
 

@@ -126,7 +126,7 @@ def _for_its_scheduler(
         content.shell, (), content.folder, content.arguments, asked.directives, foreign
     )
     spec, findings = converting.as_spec(profiles, seat, brought)
-    overridden = {name: value for name, value in asked if value and name != "directives"}
-    spec = spec.model_copy(update=overridden)
+    # Its further directives are in the spec already, translated.
+    spec = spec.overridden_by(asked.model_copy(update={"directives": []}))
     note = warning(f"The template's script is for {foreign.title}, so it was translated.", None)
     return Content(name=content.name, spec=spec, parameters=content.parameters), [note, *findings]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from sqlalchemy import JSON, ColumnElement
 from sqlmodel import Session, col, func, select
 
 from app.jobs.models import Job, Run, Source
@@ -40,7 +39,7 @@ class TrackRecord:
 
 def tallies(session: Session, template_ids: Sequence[int]) -> defaultdict[int | None, Tally]:
     query = select(Job.template_id, Job.state, func.count()).join(Source)
-    query = query.where(col(Job.template_id).in_(template_ids), _is_no_test())
+    query = query.where(col(Job.template_id).in_(template_ids), Source.is_full_job())
     found: defaultdict[int | None, Tally] = defaultdict(Tally)
     for template_id, state, count in session.exec(query.group_by(col(Job.template_id), Job.state)):
         found[template_id].runs += count
@@ -68,12 +67,7 @@ def of(session: Session, template_id: int) -> TrackRecord:
 def recent_jobs(
     session: Session, template_id: int, cluster_id: int | None = None, most: int = RECENT_JOBS
 ) -> Sequence[int]:
-    query = select(Job.id).join(Source).where(Job.template_id == template_id, _is_no_test())
+    query = select(Job.id).join(Source).where(Job.template_id == template_id, Source.is_full_job())
     if cluster_id:
         query = query.where(Job.cluster_id == cluster_id)
     return session.exec(query.order_by(col(Job.id).desc()).limit(most)).all()
-
-
-def _is_no_test() -> ColumnElement[bool]:
-    """A test run is cut short on purpose."""
-    return col(Source.full_job) == JSON.NULL

@@ -8,8 +8,8 @@ from app.accounts.access import Caller
 from app.notifications import inbox
 from app.notifications.models import Event
 from app.web.changes import Updates
-from app.web.forms import LARGEST_ID, Id
-from app.web.listing import Listing
+from app.web.forms import AnyId, Id
+from app.web.listing import Listing, next_page
 from app.web.services import Db
 
 router = APIRouter(prefix="/notifications", tags=["notifications"])
@@ -33,16 +33,15 @@ async def list_notifications(
     caller: Caller,
     db: Db,
     unread: bool = False,
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    before: AnyId | None = None,
     limit: Annotated[int, Query(ge=1, le=500)] = inbox.PAGE,
 ) -> Listing[NotificationOut]:
     """Your notifications in the page, newest first. `unread` leaves out those you have read."""
     found, last = await db.read(
         inbox.newest, caller.id, only_unread=unread, before=before, limit=limit
     )
-    older = request.url.include_query_params(before=last)
     items = [NotificationOut.model_validate(one) for one in found]
-    return Listing(items=items, next=f"{older.path}?{older.query}" if last else None)
+    return Listing(items=items, next=next_page(request, before=last))
 
 
 @router.post("/{notification_id}/read", status_code=204)

@@ -28,10 +28,16 @@ class Restored:
     must_reconnect: int
 
 
+def existing_database(settings: Settings) -> Path:
+    """Opening one that is missing would make an empty one."""
+    if not (path := database_path(settings)).exists():
+        raise Invalid(f"There is no database in {settings.data_dir}. Check BATCHDECK_DATA_DIR.")
+    return path
+
+
 def back_up(settings: Settings, to: Path) -> None:
     """Safe while the portal serves."""
-    if not (source := database_path(settings)).exists():
-        raise Invalid(f"There is no database in {settings.data_dir}. Check BATCHDECK_DATA_DIR.")
+    source = existing_database(settings)
     if to.resolve().parent == settings.data_dir:
         raise Invalid("That is among the portal's own files. Choose another folder.")
     profiles = [(p.name, p.read_bytes()) for p in settings.data_dir.glob("profiles/*.toml")]

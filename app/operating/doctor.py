@@ -15,9 +15,10 @@ from app.clusters import connections, registry
 from app.clusters.connections import Seat
 from app.clusters.dialling import Dialler
 from app.clusters.profiles import Profiles
-from app.db import Database, database_path, now
+from app.db import Database, now
 from app.errors import BatchdeckError, Invalid
 from app.operating import serving
+from app.operating.backups import existing_database
 from app.operating.rotation import encrypted_values
 from app.remote import ssh
 from app.remote.client import Worker
@@ -41,8 +42,7 @@ async def examine(
     settings: Settings, cluster: str | None, person: str | None
 ) -> AsyncIterator[Check]:
     """With a `person`, it also logs in to the cluster with their key, and only reads there."""
-    if not database_path(settings).exists():
-        raise Invalid(f"There is no database in {settings.data_dir}. Check BATCHDECK_DATA_DIR.")
+    existing_database(settings)
     with closing(Database(settings)) as db:
         with db.reading() as session:
             for check in _installation(settings, session):

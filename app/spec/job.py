@@ -118,7 +118,8 @@ class JobSpec(Resources):
     @property
     def uses_scratch(self) -> bool:
         tarred = self.container and self.container.is_tarred
-        return bool(self.scratch or self.inputs or self.results or tarred)
+        is_named = "TMPDIR" in self.command
+        return bool(self.scratch or self.inputs or self.results or tarred or is_named)
 
     @property
     def warning_time(self) -> int | None:

@@ -15,6 +15,10 @@ from app.spec.body.supervising import is_supervised
 from app.spec.findings import Finding, info, warning
 from app.spec.job import JobSpec
 
+TAKES_ARGUMENTS = warning(
+    "The script takes arguments. Write them in, or submit the script unchanged.", "command"
+)
+
 _PATH = r"""(?:[\w~$/.][\w/.{}$@+-]*|"[\w$/.][\w/.{}$@+ -]*")"""
 _LITERAL = r"""(?:[\w/.,:@+=-]*|'[^']*'|"[^"$`\\]*")"""
 
@@ -47,8 +51,7 @@ def lift(script: str, fields: dict[str, Any]) -> list[Finding]:
         message = "Submit this script unchanged: in the form, it would miss the job's signals."
         findings.append(warning(message, "command"))
     elif re.search(r"(?m)^[^#'\n]*\$\{?[1-9@]", body):
-        message = "The script takes arguments. Write them in, or submit the script unchanged."
-        findings.append(warning(message, "command"))
+        findings.append(TAKES_ARGUMENTS)
     return findings
 
 

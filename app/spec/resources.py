@@ -1,7 +1,7 @@
 """What a job asks of the scheduler."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -42,6 +42,9 @@ class Resources(Value):
     qos: Word | None = None
     mail: Mail | None = None
     directives: list[Line] = Field(default=[], max_length=200)
+
+    def overridden_by(self, overrides: "Resources") -> Self:
+        return self.model_copy(update={name: value for name, value in overrides if value})
 
     @property
     def tasks_on_a_node(self) -> int:

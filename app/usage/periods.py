@@ -6,10 +6,10 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from app.errors import Invalid
+from app.spec.quantities import DAY
 from app.usage.calendar import Calendar, Step
 from app.usage.spans import Span, stamp
 
-DAY = 86400
 MOST_STEPS = 1200
 
 

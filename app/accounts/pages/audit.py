@@ -1,13 +1,13 @@
 """The administrator's record of who did what."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from app.accounts import audit, people
 from app.accounts.access import Admin
 from app.accounts.models import Act
-from app.web.forms import LARGEST_ID
+from app.web.forms import AnyId
 from app.web.rendering import render
 from app.web.services import Db
 
@@ -21,7 +21,7 @@ async def show(
     db: Db,
     act: Act | Literal[""] = "",
     person: str = "",
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    before: AnyId | None = None,
 ) -> Response:
     found = await db.read(audit.entries, act or None, person, before)
     return render(

@@ -146,9 +146,7 @@ async def compose(
 
     named = next((seat.cluster.id for seat in page.seats if seat.cluster.name == cluster), None)
     last, last_cluster = await page.db.read(records.latest_source, page.viewer, named) or (None, "")
-    seat = sheet.choose_seat(
-        [s for s in page.seats if not s.switched_off] or page.seats, cluster or last_cluster
-    )
+    seat = sheet.seat_to_start_on(page.seats, cluster or last_cluster)
     surveys.refresh(seat)
     values = {"modules": " ".join(page.sites.named(seat.cluster.profile).default_modules)}
     if chosen := recipes().get(recipe):

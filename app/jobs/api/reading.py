@@ -12,7 +12,7 @@ from app.jobs.api.shapes import JobDetail, JobOut, RunOut, TaskOut
 from app.jobs.efficiency import Efficiency
 from app.jobs.following import Tracking
 from app.schedulers.reports import State
-from app.web.forms import LARGEST_ID, Id, Offset
+from app.web.forms import AnyId, Id, Offset
 from app.web.listing import Listing, next_page
 from app.web.services import Db
 
@@ -33,7 +33,7 @@ async def list_jobs(
     from_shell: bool | None = None,
     since: AwareDatetime | None = None,
     until: AwareDatetime | None = None,
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    before: AnyId | None = None,
     limit: Annotated[int, Query(ge=1, le=500)] = history.PAGE,
 ) -> Listing[JobOut]:
     """Your jobs, newest first. `q` searches names, scripts and notes."""

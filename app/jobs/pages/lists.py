@@ -16,7 +16,7 @@ from app.jobs import comparing, history, overview
 from app.jobs.following import Tracking
 from app.schedulers.reports import FAILED_STATES, FINAL_STATES, State
 from app.web.diffs import diff
-from app.web.forms import LARGEST_ID, AnyId
+from app.web.forms import AnyId
 from app.web.rendering import render
 from app.web.services import Db
 from app.web.spreadsheets import csv_file
@@ -67,7 +67,7 @@ async def show_all(
     db: Db,
     tracking: Tracking,
     wanted: Wanted,
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    before: AnyId | None = None,
 ) -> Response:
     tracking.look(seats)
     rows, last = await db.read(history.list_jobs, viewer, wanted, before)

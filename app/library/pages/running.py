@@ -85,7 +85,7 @@ async def show(run: Running, surveys: Surveying) -> Response:
     values = answers.initial(page.content.parameters) | {"nonce": secrets.token_hex(8)}
     last, cluster = await page.db.read(records.latest_source, page.viewer, None) or (None, "")
     if run.seats:
-        seat = sheet.choose_seat([s for s in run.seats if not s.switched_off] or run.seats, cluster)
+        seat = sheet.seat_to_start_on(run.seats, cluster)
         surveys.refresh(seat)
         values["cluster"] = seat.cluster.name
         # A template holds no account, so the member's usual one is the best guess.

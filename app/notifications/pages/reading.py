@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 
 from app.accounts.access import Viewer
 from app.notifications import destinations, inbox
 from app.web.changes import Updates
-from app.web.forms import LARGEST_ID, Id, Offset
+from app.web.forms import LARGEST_ID, AnyId, Id, Offset
 from app.web.rendering import redirect, render
 from app.web.security import local_path
 from app.web.services import Db
@@ -29,7 +29,7 @@ async def show_all(
     viewer: Viewer,
     db: Db,
     unread: bool = False,
-    before: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None,
+    before: AnyId | None = None,
 ) -> Response:
     found, last = await db.read(inbox.newest, viewer.id, only_unread=unread, before=before)
     return render(

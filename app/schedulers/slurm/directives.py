@@ -56,7 +56,7 @@ def overrides(asked: Resources, own: Resources, script: str, target: Target) -> 
     header, extra = read_script(script), further(asked)
     if extra.problems:
         raise Invalid(extra.problems[0][1], field="override.directives")
-    both = own.model_copy(update={name: value for name, value in asked if value})
+    both = own.overridden_by(asked)
     values = _requests(asked, asked.array or (own.array if asked.throttle else None))
     if asked.memory:
         values |= _memory(both, target)

@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from app.errors import Invalid
 from app.schedulers.base import CommandLine
-from app.schedulers.reports import Trail
+from app.schedulers.reports import MARKER_PREFIX, Trail
 from app.schedulers.slurm import command_lines
 from app.schedulers.slurm.options import Option
 from app.spec.findings import warning
 
+_OUR_COMMENT = f"--comment={MARKER_PREFIX}"
 # These tied the job to its moment, or to the shell that submitted it.
-_PASSING = ("--dependency", "--begin", "--hold", "--wait", "--quiet", "--comment=batchdeck:")
+_PASSING = ("--dependency", "--begin", "--hold", "--wait", "--quiet", _OUR_COMMENT)
 _UNSURE = warning("Some options of the job's command line could not be read.", None)
 MOST_WORDS = 200
 

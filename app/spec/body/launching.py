@@ -119,10 +119,9 @@ def _in_container(
             '((${#job_image[@]} == 1)) || job_image=("$TMPDIR/container")',
         ]
 
-    uses_scratch = spec.uses_scratch or "TMPDIR" in spec.command
     words = [
         f"{spread} {runtime} exec".strip() + (" --nv" if spec.gpus else ""),
-        *(['--bind "$TMPDIR"'] if uses_scratch else []),
+        *(['--bind "$TMPDIR"'] if spec.uses_scratch else []),
         *(f"--bind {_bind(bind)}" for bind in container.binds),
         '"${job_image[0]}"' if container.is_tarred else shell.path(container.image),
         f'{_BASH_OR_SH} "$job_commands"',

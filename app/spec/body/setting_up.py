@@ -63,7 +63,7 @@ def activation_script(venv: str) -> str:
 
 
 def makes_own_scratch(spec: JobSpec, profile: Profile) -> bool:
-    return (spec.uses_scratch or "TMPDIR" in spec.command) and not profile.scratch_variable
+    return spec.uses_scratch and not profile.scratch_variable
 
 
 def without_our_own(script: str) -> str:
@@ -106,9 +106,7 @@ def _marks(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
 
 
 def _scratch(spec: JobSpec, profile: Profile, dialect: Dialect) -> Paragraph:
-    if not spec.uses_scratch and "TMPDIR" not in spec.command:
-        return []
-    if profile.scratch_variable == "TMPDIR":
+    if not spec.uses_scratch or profile.scratch_variable == "TMPDIR":
         return []
     if profile.scratch_variable:
         return [f'export TMPDIR="${profile.scratch_variable}"']

@@ -4,12 +4,13 @@ from typing import Any
 
 from sqlmodel import Session
 
+from app.spec.quantities import DAY
 from app.usage.calendar import Calendar, Step
 from app.usage.ledger.models import AMOUNTS
 from app.usage.ledger.shares import overlaps, run_sql, share
 from app.usage.spans import Span
 
-LONGEST_TILE = 32 * 86400
+LONGEST_TILE = 32 * DAY
 
 
 def post(
