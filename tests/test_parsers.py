@@ -10,9 +10,10 @@ import pytest
 
 from app.clusters import profiles, surveys
 from app.clusters.registry import Address
-from app.composer import form, importing, lists, tables
+from app.composer import form, lists, tables
 from app.errors import BatchdeckError
 from app.files import reports
+from app.jobs import mending
 from app.jobs.gpu_use import Series
 from app.library import leaks, prose
 from app.notifications import apprising
@@ -157,7 +158,7 @@ PARSERS = {
     "a grid": (for_a_field(lists.read_grid), "SEED = 1..5\nRATE = 0.1, 'a b'\n"),
     "binds": (for_a_field(lists.read_binds), "/a:/b:ro\n"),
     "arguments": (form.read_arguments, "a 'b c'"),
-    "an uploaded script": (lambda text: importing.decode(text.encode()), BODY),
+    "an uploaded script": (lambda text: mending.decode(text.encode()), BODY),
     "Markdown": (
         lambda text: (prose.as_html(text), prose.summary(text)),
         "# a\n1. [b](c)\n\n|a|\n|:-|",

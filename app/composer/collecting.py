@@ -10,9 +10,9 @@ from app.accounts.models import Person
 from app.clusters import connections
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
-from app.composer import importing
 from app.db import Database
 from app.errors import Invalid
+from app.jobs import mending
 from app.library import authoring, files
 from app.library.authoring import Author
 from app.library.content import Content
@@ -90,4 +90,4 @@ async def _collect(
 def _script(name: str, data: bytes, folder: str | None) -> Content:
     # With its folder, since every project has a train.sh.
     title = posixpath.join(posixpath.basename(folder or ""), name)[-100:]
-    return validated(Content, {"name": title, "script": importing.decode(data), "folder": folder})
+    return validated(Content, {"name": title, "script": mending.decode(data), "folder": folder})

@@ -7,7 +7,7 @@ from app.clusters.connections import Seat
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
-from app.jobs import drafts
+from app.jobs import mending
 from app.jobs.converting import Brought
 from app.remote.errors import RemoteError
 from app.schedulers import translating
@@ -18,24 +18,14 @@ _PLAIN_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
 _CD = re.compile(r"""\s*(?:\$ +)?cd +(?P<folder>"[^"]+"|'[^']+'|[^\s;&]+) *(?:&&|;|\n)""")
 
 
-def decode(data: bytes) -> str:
-    if len(data) > LONGEST_SCRIPT:
-        raise Invalid("The script is over 1 MB. Keep data in files of its own.", field="script")
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Invalid(
-            f"Line {line} is not UTF-8 text. Save the file as UTF-8.", field="script"
-        ) from None
-
-
 async def fetch(links: Links, profiles: Profiles, seat: Seat, path: str) -> tuple[str, str]:
     """A script on the cluster, and its folder."""
     path = profiles.target(seat.cluster, seat.usable()).expand(path.strip())
     worker = await links.of(seat.usable()).worker()
     try:
-        return decode(await worker.read_whole(path, LONGEST_SCRIPT)), posixpath.dirname(path)
+        return mending.decode(await worker.read_whole(path, LONGEST_SCRIPT)), posixpath.dirname(
+            path
+        )
     except RemoteError as error:
         raise Invalid(f"{error.message.rstrip('.')}.", field="path") from None
 
@@ -44,14 +34,14 @@ async def bring(
     links: Links, profiles: Profiles, seat: Seat, text: str, path: str | None
 ) -> Brought:
     """`path` names the script on the cluster, also when `text` is the command that submits it."""
-    typed = drafts.plain_dashes(text[:20_000].replace("\r\n", "\n").lstrip("\ufeff"))
+    typed = mending.plain_dashes(text[:20_000].replace("\r\n", "\n").lstrip("\ufeff"))
     entered = _CD.match(typed := typed.translate(_PLAIN_QUOTES))
     here = entered["folder"].strip("'\"") if entered else None
     typed = typed[entered.end() :] if entered else typed
     scheduler = profiles.scheduler(seat.cluster)
     call, foreign = translating.read_command_line(typed if len(text) < 20_000 else "", scheduler)
     if not call and not path:
-        script, findings = drafts.mend(text)
+        script, findings = mending.mend(text)
         return Brought(script, findings, foreign=translating.foreign_to(scheduler, script))
     if call and not (call.path or path):
         if not call.command:
@@ -64,7 +54,7 @@ async def bring(
     text, folder = await fetch(
         links, profiles, seat, posixpath.join(here or "", path) if relative else path
     )
-    script, findings = drafts.mend(text)
+    script, findings = mending.mend(text)
     if not call:
         return Brought(script, findings, folder, foreign=translating.foreign_to(scheduler, script))
     target = profiles.target(seat.cluster, seat.connection)

@@ -2,36 +2,24 @@
 
 import contextlib
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from app.clusters.connections import Seat
 from app.clusters.profiles import Profiles
-from app.errors import Invalid
+from app.jobs import mending
 from app.jobs.models import Job
 from app.schedulers import translating
 from app.schedulers.base import Batch, Imported, Plan
 from app.spec.body import supervising
 from app.spec.body.setting_up import activation_script
 from app.spec.checks import composed, resources, shell_text
-from app.spec.findings import Blocked, Finding, Fix, info
+from app.spec.findings import Blocked, Finding, Fix
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.shell import VARIABLE
 from app.spec.site import Target
-from app.spec.values import LONGEST_SCRIPT
-
-# What editors and web pages do to a script, and schedulers refuse.
-_DASH = "[\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}]"
-_MENDS = (
-    (r"\A\ufeff", "", "Removed the byte-order mark at the start."),
-    (r"\r\n?", "\n", "Changed Windows line ends to Unix ones."),
-    (r"(?s)\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", "Removed the Markdown fence around it."),
-    (r"\A\s+(?=#!)", "", "Removed the blank space before #!, which must come first."),
-    (r"\A(?!#!)", "#!/bin/bash\n", "Added #!/bin/bash as the first line."),
-)
 
 
 @dataclass(frozen=True)
@@ -100,7 +88,7 @@ def from_spec(profiles: Profiles, seat: Seat, spec: JobSpec) -> Draft:
     needs = list(_needs(spec, target))
     # Submitted from its working directory, as a member would, so that relative logs land there.
     folder = next((need.path for need in needs if need.field == "workdir"), "~")
-    batch = Batch(script=_within_limit(scheduler.write_script(spec, target)), folder=folder)
+    batch = Batch(script=mending.within_limit(scheduler.write_script(spec, target)), folder=folder)
     plan = scheduler.plan(batch, target)
     findings = [
         *scheduler.check(spec, target),
@@ -122,7 +110,7 @@ def from_script(
 ) -> Draft:
     scheduler = profiles.scheduler(seat.cluster)
     target = profiles.target(seat.cluster, seat.connection)
-    script, findings = mend(script)
+    script, findings = mending.mend(script)
     options = scheduler.overrides(overrides, script, target) if overrides else []
     folder = target.expand(folder or "~")
     batch = Batch(script=script, folder=folder, arguments=list(arguments), options=options)
@@ -132,42 +120,6 @@ def from_script(
         findings += _check_script(scheduler.import_script(script, target, options), script, target)
     needs = [Need("folder", folder, "enter")] if target.home else []
     return Draft(seat, target, batch, plan, list(dict.fromkeys(findings)), needs, None, overrides)
-
-
-def mend(script: str) -> tuple[str, list[Finding]]:
-    if not _within_limit(script).strip() or "\0" in script:
-        raise Invalid("That is not a script: it is empty, or not plain text.", field="script")
-    findings = []
-    for pattern, replacement, note in _MENDS:
-        script, count = re.subn(pattern, replacement, script)
-        if count:
-            findings.append(info(note, "script"))
-    mended = translating.DIRECTIVE.sub(lambda line: _plain_directive(line[0]), script)
-    if mended != script:
-        findings.append(
-            info("Changed typographic dashes, quotes and spaces in directives.", "script")
-        )
-    return mended, findings
-
-
-def plain_dashes(options: str) -> str:
-    """Undo what word processors do to `--long` and `-s`."""
-    options = options.replace("\N{NO-BREAK SPACE}", " ")
-    options = re.sub(rf"(?<=\s)(-?{_DASH}{{1,2}}-?)(?=[a-z][a-z-]+)", "--", options)
-    return re.sub(rf"(?<=\s){_DASH}(?=[A-Za-z])", "-", options)
-
-
-def _plain_directive(line: str) -> str:
-    # Only where they stand in for plain ones. Inside those, they are part of a value.
-    if '"' not in line:
-        line = re.sub("(?<=[\\s=])[\u201c\u201e]([^\u201c\u201d]*)[\u201c\u201d]", r'"\1"', line)
-    return plain_dashes(line)
-
-
-def _within_limit(script: str) -> str:
-    if len(script.encode()) > LONGEST_SCRIPT:
-        raise Invalid("The script is over 1 MB. Keep data in files of its own.", field="script")
-    return script
 
 
 def _about_directives(finding: Finding, spec: JobSpec, script: str) -> Finding:

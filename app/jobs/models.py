@@ -63,7 +63,6 @@ class Job(Row, table=True):
     started_at: datetime | None = None
     ended_at: datetime | None = None
     expected_start: datetime | None = None
-    waiting_tasks: str | None = None
     tasks: dict[str, int] = Field(default_factory=dict, sa_type=JSON)
 
     diagnosis: dict[str, Any] | None = _json_or_null()  # Of its first task that went wrong.

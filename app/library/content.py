@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from app.errors import Invalid
-from app.jobs import drafts
+from app.jobs import mending
 from app.library.documents import Document
 from app.library.models import JOB
 from app.library.parameters import Parameter
@@ -21,7 +21,7 @@ SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|z)?sh\b")
 
 def _mended(script: str) -> str:
     try:
-        return drafts.mend(script)[0]
+        return mending.mend(script)[0]
     except Invalid as error:
         raise ValueError(error.message) from None
 

@@ -352,7 +352,6 @@ def upgrade() -> None:
         sa.Column("started_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("ended_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
         sa.Column("expected_start", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
-        sa.Column("waiting_tasks", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("tasks", sa.JSON(), nullable=False),
         sa.Column("diagnosis", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("idle_gpus", sa.Integer(), nullable=False),

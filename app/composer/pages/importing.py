@@ -9,7 +9,7 @@ from app.composer import form, importing, sheet, starting
 from app.composer.form import Values
 from app.composer.pages.composing import ComposerPage, Page
 from app.errors import BatchdeckError
-from app.jobs import converting
+from app.jobs import converting, mending
 from app.spec.body.supervising import is_supervised
 from app.spec.findings import info, validated
 from app.spec.resources import Resources
@@ -37,7 +37,7 @@ async def import_script(page: Page, links: MemberLinks) -> Response:
         seat = await page.db.read(connections.working_seat, page.viewer, values.get("cluster", ""))
         text, upload = values.get("script", ""), (await page.request.form()).get("file")
         if isinstance(upload, UploadFile) and upload.filename:
-            text = importing.decode(await upload.read(LONGEST_SCRIPT + 1))
+            text = mending.decode(await upload.read(LONGEST_SCRIPT + 1))
         brought = await importing.bring(
             links, page.sites, seat, text, values.get("path", "").strip()
         )

@@ -1,6 +1,5 @@
 """Bringing the stored jobs into line with what the scheduler said."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
@@ -9,10 +8,18 @@ from sqlmodel import Session
 
 from app.clusters.models import Connection
 from app.db import now
-from app.jobs.models import RECENT, Run
+from app.jobs.models import Job, Run
 from app.jobs.tracking import adopting
 from app.jobs.tracking.marks import Marks
-from app.jobs.tracking.tracked import Index, Tracked, attempt_of, index, load_tracked, waiting_in
+from app.jobs.tracking.summing_up import sum_up
+from app.jobs.tracking.tracked import (
+    Index,
+    Tracked,
+    attempt_of,
+    index,
+    load_tracked,
+    waiting_in,
+)
 from app.schedulers.reports import Report, State, Usage
 from app.spec.arrays import MOST_TASKS, format_tasks, parse_tasks
 
@@ -27,21 +34,12 @@ UNSURE = (
 MISSING = "The scheduler no longer lists this job, and has no record of how it ended."
 
 _COPIED = [f.name for f in fields(Report) if f.name in Run.model_fields and f.name != "task"]
-# The state of an array is the first of these that any of its tasks has.
-_PRECEDENCE = [
-    State(word)
-    for word in (
-        *("running", "suspended", "pending", "held", "unknown"),
-        *("out_of_memory", "timeout", "failed", "cancelled", "completed"),
-    )
-]
 
 
 @dataclass
 class Answers:
-    asked_about: frozenset[
-        int
-    ]  # Other jobs are newer than the answers, whose silence says nothing.
+    # Other jobs are newer than the answers, whose silence about them says nothing.
+    asked_about: frozenset[int]
     queue: Sequence[Report]
     history: Sequence[Report] = ()
     looked_up: frozenset[int] = frozenset()  # The jobs that `history` was asked about.
@@ -73,7 +71,7 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
             if usage := answers.usage.get(run.id):
                 _record_usage(run, usage)
         if one.runs or current:
-            _sum_up(one, current, connection)
+            sum_up(one, current, connection, in_doubt=_is_in_doubt(one.job))
         session.add_all(one.runs)
     return tracked
 
@@ -83,7 +81,7 @@ def absorb_past(session: Session, connection: Connection, reports: Sequence[Repo
     for one, own in adopting.take_in(session, connection, reports):
         _absorb(one, _credible(one, own), Marks())
         _note_trail(one, {"line": None})
-        _sum_up(one, [], connection)
+        sum_up(one, [], connection, in_doubt=_is_in_doubt(one.job))
         session.add_all(one.runs)
 
 
@@ -149,9 +147,14 @@ def _learn_about(one: Tracked, reports: list[Report]) -> None:
 
 
 def _note_trail(one: Tracked, parts: Mapping[str, object]) -> None:
-    if (trail := one.job.trail) is not None and (
-        news := {k: v for k, v in parts.items() if k not in trail or (v and not trail[k])}
-    ):
+    if (trail := one.job.trail) is None:
+        return
+    news = {
+        name: said
+        for name, said in parts.items()
+        if name not in trail or (said and not trail[name])
+    }
+    if news:
         one.job.trail, one.trail_grew = trail | news, True
 
 
@@ -200,7 +203,7 @@ def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> 
         return
 
     job.missing_since = job.missing_since or now()
-    if looked_up and now() - job.missing_since > DOUBT_AFTER:
+    if looked_up and _is_in_doubt(job):
         listed = set(map(attempt_of, current))
         for run in one.open_runs():
             if (run.task, run.submitted_at) not in listed:
@@ -212,45 +215,5 @@ def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> 
         job.tracked = bool(current) or now() - job.missing_since < GIVE_UP_AFTER
 
 
-def _sum_up(one: Tracked, current: list[Report], connection: Connection) -> None:
-    job, latest = one.job, one.latest_runs()
-    for run in one.runs:
-        if run is not latest[run.task] and not run.superseded:
-            run.superseded = True
-    unseen = one.tasks_without_runs()
-    counts = Counter(run.state for run in latest.values())
-    examples: dict[State, Run | Report] = {run.state: run for run in latest.values()}
-    waiting: set[int] = set()
-    for report in current:
-        if tasks := unseen.intersection(parse_tasks(report.task_range)) - waiting:
-            waiting |= tasks
-            counts[report.state] += len(tasks)
-            examples.setdefault(report.state, report)
-    if unaccounted := len(unseen - waiting):
-        in_doubt = job.missing_since and now() - job.missing_since > DOUBT_AFTER
-        counts[State.UNKNOWN if in_doubt else State.PENDING] += unaccounted
-
-    had_started, had_ended, was = bool(job.started_at), job.state.final, job.state
-    job.state = next(state for state in _PRECEDENCE if counts[state])
-    job.tasks = {state.value: counts[state] for state in _PRECEDENCE if counts[state]}
-    job.waiting_tasks = format_tasks(waiting) or None
-    example = examples.get(job.state)
-    job.scheduler_state = example.scheduler_state if example else None
-    job.reason = example.reason if example else None
-    job.exit_code = example.exit_code if example else None
-    job.expected_start = min((r.expected_start for r in current if r.expected_start), default=None)
-    job.started_at = min((r.started_at for r in latest.values() if r.started_at), default=None)
-    if job.state.final:
-        # An array that was cancelled while it waited has its end only in the report.
-        ends = [run.ended_at for run in one.runs] + [report.ended_at for report in current]
-        job.ended_at = max(filter(None, ends), default=job.ended_at or now())
-        job.tracked = one.awaits_accounting
-    elif had_ended:  # Requeued after its end.
-        job.ended_at, job.diagnosis, job.cancel_requested = None, None, False
-
-    # Most of what ended before the member connected is examined only when they look at it.
-    if not job.ended_before(connection.created_at - (RECENT if job.failed_tasks else timedelta())):
-        turned = (had_started, had_ended) != (bool(job.started_at), job.state.final)
-        turned |= job.state is State.UNKNOWN and was is not State.UNKNOWN
-        has_files = one.trail_grew or any(run.has_files_to_read(job) for run in one.runs)
-        job.to_examine |= turned or has_files
+def _is_in_doubt(job: Job) -> bool:
+    return bool(job.missing_since and now() - job.missing_since > DOUBT_AFTER)

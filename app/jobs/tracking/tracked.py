@@ -15,7 +15,6 @@ from app.spec.arrays import parse_tasks
 # Ids wrap, so one without our marker counts only around the job's own time. This allows for the
 # cluster's clock, and for the pause before a requeue.
 SLACK = timedelta(hours=1)
-
 Index = Mapping[str | None, list[Report]]
 
 

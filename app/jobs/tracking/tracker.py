@@ -45,7 +45,7 @@ class Tracker:
         link: Link,
         db: Database,
         profiles: Profiles,
-        sent: Submissions,
+        submissions: Submissions,
         past: Past,
         after_round: Callable[[], None],
     ) -> None:
@@ -53,7 +53,7 @@ class Tracker:
         self._link = link
         self._db = db
         self._profiles = profiles
-        self._submissions = sent
+        self._submissions = submissions
         self._past = past
         self._after_round = after_round
         self._marks: set[str] = set()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import Invalid
-from app.jobs.drafts import mend
+from app.jobs.mending import mend
 from app.schedulers import SCHEDULERS
 from app.schedulers.base import Batch, LogOwner
 from app.schedulers.headers import Option

@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from app.errors import Invalid
-from app.jobs.drafts import mend
+from app.jobs.mending import mend
 from app.schedulers import SCHEDULERS
 from app.schedulers.base import Batch
 from app.schedulers.slurm.options import read_script
