@@ -68,12 +68,13 @@ class Seat:
 
 
 def seats_of(session: Session, person: Person) -> list[Seat]:
+    def is_off(cluster: Cluster) -> bool:
+        return cluster.is_this_machine and not this_machine_is_on(session, person)
+
     own = and_(Connection.cluster_id == Cluster.id, Connection.person_id == person.id)
     query = select(Cluster, Connection).outerjoin(Connection, own).order_by(Cluster.name)
     return [
-        Seat(
-            cluster, connection, cluster.is_this_machine and not this_machine_is_on(session, person)
-        )
+        Seat(cluster, connection, switched_off=is_off(cluster))
         for cluster, connection in session.exec(query).all()
         if person.is_admin or not cluster.is_this_machine
     ]

@@ -71,18 +71,15 @@ class Surveys:
 
     def refresh(self, seat: Seat, *, everything: bool = False) -> None:
         """Ask in the background for whatever has gone stale."""
-        if (
-            seat.obstacle()
-            or seat.switched_off
-            or (connection := seat.usable()).id in self._under_way
-        ):
+        if seat.obstacle() or seat.switched_off:
+            return
+        if (connection := seat.usable()).id in self._under_way:
             return
         known = self._profiles.target(seat.cluster, connection).inventory
         if everything or _is_stale(known.surveyed_at, LOAD_LASTS):
             thorough = everything or _is_stale(known.thoroughly_at, SETTINGS_LAST)
-            task = self._under_way[connection.id] = asyncio.create_task(
-                self._survey(seat, thorough)
-            )
+            task = asyncio.create_task(self._survey(seat, thorough))
+            self._under_way[connection.id] = task
             task.add_done_callback(lambda _: self._under_way.pop(connection.id))
 
     async def settled(self, seat: Seat) -> None:
@@ -93,10 +90,11 @@ class Surveys:
         connection = seat.usable()
         target = self._profiles.target(seat.cluster, connection)
         queries = self._profiles.scheduler(seat.cluster).survey(target, thorough=thorough)
+        if thorough:
+            queries = [*queries, *_SOFTWARE]
         try:
             worker = await self._links.of(connection).worker()
-            asking = (_ask(worker, query) for query in queries + _SOFTWARE * thorough)
-            parts = await asyncio.gather(*asking)
+            parts = await asyncio.gather(*(_ask(worker, query) for query in queries))
         except BatchdeckError:
             return  # The link tells the member, and the last answers stay.
         found = {name: value for part in parts for name, value in part.items()}

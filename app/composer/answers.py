@@ -28,9 +28,8 @@ def sent(data: FormData) -> Values:
 def initial(asked: Sequence[Parameter]) -> Values:
     values = {field_of(one.name): one.initial for one in asked}
     for one in asked:
-        values[f"several.{one.name}"] = "\n".join(one.choices) or lists.write_values(
-            [one.initial] * bool(one.initial)
-        )
+        as_list = lists.write_values([one.initial]) if one.initial else ""
+        values[f"several.{one.name}"] = "\n".join(one.choices) or as_list
     return values
 
 

@@ -93,10 +93,9 @@ def read_overrides(values: Mapping[str, str]) -> Resources | None:
         data = _read(own, _RESOURCES)
         return validated(Resources, data) if data else None
     except Blocked as blocked:
-        findings = map(_beside_its_field, blocked.findings)
-        raise Blocked(
-            [moved(finding, f"{OVERRIDE}{finding.field}") for finding in findings]
-        ) from None
+        placed = map(_beside_its_field, blocked.findings)
+        findings = [moved(finding, f"{OVERRIDE}{finding.field}") for finding in placed]
+        raise Blocked(findings) from None
 
 
 def fill_overrides(overrides: Resources) -> Values:

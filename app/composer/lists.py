@@ -67,9 +67,8 @@ def _assignments(text: str, signs: str) -> Iterator[tuple[str, str]]:
     for line in read_lines(text):
         if line.startswith("#"):
             continue
-        if not (
-            match := re.fullmatch(rf"(?:export +)?([^{signs}]+)[{signs}](.*)", line, re.DOTALL)
-        ):
+        match = re.fullmatch(rf"(?:export +)?([^{signs}]+)[{signs}](.*)", line, re.DOTALL)
+        if not match:
             raise ValueError(f"“{line[:60]}” needs a name and an equals sign.")
         if (name := match[1].strip()) in seen:
             raise ValueError(f"{name} is set twice.")
@@ -83,9 +82,8 @@ def read_values(name: str, text: str) -> list[str]:
     if span := re.fullmatch(r"([0-9]{1,9}) *\.\. *([0-9]{1,9})", text):
         return [str(n) for n in range(int(span[1]), int(span[2]) + 1)[: MOST_TASKS + 1]]
     spaced = re.split(r"[\s;]+", re.sub(_QUOTED, "", text))
-    if len(spaced) > 1 and (
-        odd := next((w for w in spaced if re.fullmatch(r"\d+,\d+,?", w)), None)
-    ):
+    odd = next((word for word in spaced if re.fullmatch(r"\d+,\d+,?", word)), None)
+    if odd and len(spaced) > 1:
         raise ValueError(f"{name}: is {odd} one value or two? Write decimals with a point.")
     if re.search("['\"]", "".join(spaced)):
         raise ValueError(f"{name}: a quotation mark is never closed.")

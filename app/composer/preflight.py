@@ -77,10 +77,8 @@ class Preflight:
         memory = self._memories[person_id]
         async with memory.asking:
             if memory.shell[0] != (text := _shell_text(draft)):
-                memory.shell = (
-                    text,
-                    await shellcheck.check(text, "command" if draft.spec else "script"),
-                )
+                shown_in = "command" if draft.spec else "script"
+                memory.shell = text, await shellcheck.check(text, shown_in)
             try:
                 worker = await self._links.of(draft.seat.usable()).worker()
                 await _measure(worker, draft, memory)
@@ -137,12 +135,9 @@ def _path_findings(draft: Draft, found: dict[Need, Measured]) -> Sequence[Findin
     asked = draft.spec.scratch if draft.spec else None
     if staged > (asked or 1024):
         have = f"only {size_in_words(asked)}" if asked else "none"
-        message = (
-            f"What goes to scratch takes at least {size_in_words(staged)}, and {have} is asked for."
-        )
-        findings.append(
-            warning(message, "scratch", use("scratch", f"{math.ceil(staged * 1.2 / 1024)}G"))
-        )
+        needed = f"What goes to scratch takes at least {size_in_words(staged)}"
+        fix = use("scratch", f"{math.ceil(staged * 1.2 / 1024)}G")
+        findings.append(warning(f"{needed}, and {have} is asked for.", "scratch", fix))
     return findings
 
 

@@ -92,11 +92,9 @@ def idempotency_key(values: Values, draft: Draft) -> str:
 
 
 def findings_of(failure: BatchdeckError) -> Sequence[Finding]:
-    return (
-        failure.findings
-        if isinstance(failure, Blocked)
-        else [error(failure.message, failure.field)]
-    )
+    if isinstance(failure, Blocked):
+        return failure.findings
+    return [error(failure.message, failure.field)]
 
 
 def matching_modules(known: Sequence[str], typed: str, loaded: JobSpec | None) -> list[str]:

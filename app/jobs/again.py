@@ -48,8 +48,8 @@ def prepare(
     if repair:
         if not (offer := _offer(session, own.job, request, causes, task)):
             raise Conflict("No change to this job is known to mend it.")
-        mended, causes = offer[0], [offer[1]]
-        request = mended.request
+        mended, its_cause = offer
+        request, causes = mended.request, [its_cause]
         changes.append(info(f"Changed to run with {mended.summary}.", mended.field))
     if tasks == "failed":
         if not own.job.array or not causes:
@@ -95,10 +95,8 @@ def _as_before(session: Session, profiles: Profiles, own: OwnJob) -> Again:
         changes.append(warning(message, None))
     if doubts := request.scheduler.retrace(Trail(**job.trail)).findings:
         request = request.changed(**_given(session, job, request))
-        message = (
-            "It asks for the time, CPUs, memory and GPUs that the job was given. Check the rest."
-        )
-        changes.append(warning(f"{doubts[0].message} {message}", None))
+        instead = "It asks for the time, CPUs, memory and GPUs that the job was given."
+        changes.append(warning(f"{doubts[0].message} {instead} Check the rest.", None))
     changes.append(info("Variables that were set in the submitting shell are not known.", None))
     return Again(request, changes)
 

@@ -161,9 +161,8 @@ def _needs(spec: JobSpec, target: Target) -> Iterator[Need]:
     if spec.results:
         wanted.append(Need("results.to", spec.results.to, "create"))
 
-    set_by_job = (
-        {*spec.env, *(p.name for p in spec.sweep.parameters())} if spec.sweep else {*spec.env}
-    )
+    swept = spec.sweep.parameters() if spec.sweep else []
+    set_by_job = {*spec.env, *(parameter.name for parameter in swept)}
     for need in wanted if target.home else ():
         typed = need.path if need.field == "workdir" else spec.from_workdir(need.path)
         path = target.expand(typed)

@@ -39,8 +39,9 @@ def overview(session: Session, profiles: Profiles, person: Person) -> Overview:
         scheduler = profiles.scheduler(cluster)
         waits = job.state in _WAITING
         why = scheduler.explain(job.reason) if waits and job.reason else ""
-        is_stuck = waits and bool(job.reason) and scheduler.never_starts(job.reason or "")
-        if not job.dismissed and (trouble := why if is_stuck else _trouble(job)) is not None:
+        is_stuck = waits and job.reason and scheduler.never_starts(job.reason)
+        trouble = why if is_stuck else _trouble(job)
+        if trouble is not None and not job.dismissed:
             found.attention.append(Entry(job, cluster.name, trouble))
         if waits:
             found.waiting.append(Entry(job, cluster.name, why))
@@ -48,9 +49,8 @@ def overview(session: Session, profiles: Profiles, person: Person) -> Overview:
             found.running.append(Entry(job, cluster.name))
 
     troubled = {entry.job.id for entry in found.attention}
-    ended, _ = history.list_jobs(
-        session, person, history.Filter(states=FINAL_STATES), None, 2 * SHOWN
-    )
+    has_ended = history.Filter(states=FINAL_STATES)
+    ended, _ = history.list_jobs(session, person, has_ended, limit=2 * SHOWN)
     found.finished.extend([Entry(*row) for row in ended if row[0].id not in troubled][:SHOWN])
     return found
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import JSON
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, and_, col, func, select
 
 from app.accounts.models import Person
 from app.clusters.connections import NotConnected, Seat
@@ -39,9 +39,7 @@ def own_job(session: Session, person: Person, job_id: int) -> OwnJob:
 
 
 def own_jobs(session: Session, person: Person, job_ids: Sequence[int]) -> list[OwnJob]:
-    same_seat = (col(Connection.cluster_id) == Job.cluster_id) & (
-        col(Connection.person_id) == Job.owner_id
-    )
+    same_seat = and_(Connection.cluster_id == Job.cluster_id, Connection.person_id == Job.owner_id)
     query = select(Job, Cluster, Connection).join(Cluster, col(Cluster.id) == Job.cluster_id)
     query = query.outerjoin(Connection, same_seat).where(col(Job.id).in_(job_ids))
     found = {

@@ -58,5 +58,9 @@ def find(
 
 def _in_view(view: View, person: Person) -> ColumnElement[bool]:
     author = col(Template.author_id)
-    views = {"mine": author == person.id, "shared": author != person.id}
-    return (views | {"starters": author.is_(None)}).get(view, true())
+    views = {
+        "mine": author == person.id,
+        "shared": author != person.id,
+        "starters": author.is_(None),
+    }
+    return views.get(view, true())

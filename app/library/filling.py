@@ -74,10 +74,9 @@ def _sweep(request: Request, grid: Settled) -> Sweep:
     if not request.spec and not re.match(r"#!.*\bbash\b", request.script):
         raise Invalid("Only a bash script can be swept.", field=field)
     own = request.spec and request.spec.sweep
+    combined = {"grid": {**own.grid, **grid}, "table": own.table} if own else {"grid": grid}
     try:
-        return validated(
-            Sweep, {"grid": {**own.grid, **grid}, "table": own.table} if own else {"grid": grid}
-        )
+        return validated(Sweep, combined)
     except Blocked as blocked:
         raise Invalid(blocked.message, field=field) from None
 
@@ -92,6 +91,5 @@ def _script_with(request: Request, fixed: Mapping[str, str], sweep: Sweep | None
         return request
     body = _HEADER.sub("", script, count=1)
     header = script.removesuffix(body).rstrip("\n")
-    return request.with_shell(
-        "\n".join([header, "", "# From the template's form.", *lines, "", body])
-    )
+    lines = [header, "", "# From the template's form.", *lines, "", body]
+    return request.with_shell("\n".join(lines))

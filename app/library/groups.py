@@ -14,6 +14,12 @@ def ids_of(session: Session, person: Person) -> list[int]:
     return [group.id for group in groups.groups_of(session, person)]
 
 
+def as_audiences(session: Session, person: Person) -> dict[str, str]:
+    """The person's groups as a form offers them, each with its label."""
+    own = groups.groups_of(session, person)
+    return {f"group:{group.name}": f"The group {group.name}" for group in own}
+
+
 def members(session: Session, group_ids: Sequence[int]) -> Sequence[Person]:
     query = select(Person).join(Membership).where(col(Membership.group_id).in_(group_ids))
     return session.exec(query.where(Person.active).distinct().order_by(Person.name)).all()

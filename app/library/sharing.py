@@ -29,8 +29,7 @@ class Audience:
 
 def audiences(session: Session, person: Person) -> dict[str, str]:
     """What a form offers, each with its label."""
-    own = {f"group:{group.name}": f"The group {group.name}" for group in groups_of(session, person)}
-    return {"private": "Only me", **own, "lab": "The whole lab"}
+    return {"private": "Only me", **groups.as_audiences(session, person), "lab": "The whole lab"}
 
 
 def show_to(session: Session, person: Person, template: Template, audience: Audience) -> None:

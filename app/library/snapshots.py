@@ -92,9 +92,8 @@ def task_to_show(session: Session, person: Person, job_id: int, task: int | None
 def audiences(session: Session, person: Person) -> dict[str, str]:
     """Whom the person can ask, as `supervisor:NAME` or `group:NAME`, each with its label."""
     supervisors = groups.supervisors_of(session, person)
-    return {f"supervisor:{one.name}": f"Your supervisor {one.name}" for one in supervisors} | {
-        f"group:{group.name}": f"The group {group.name}" for group in groups_of(session, person)
-    }
+    each = {f"supervisor:{one.name}": f"Your supervisor {one.name}" for one in supervisors}
+    return each | groups.as_audiences(session, person)
 
 
 def share(session: Session, person: Person, snapshot: Snapshot, to: str, question: str) -> Shared:

@@ -14,7 +14,7 @@ class Event(StrEnum):
     FAILURE = "failure"
     IDLE_GPU = "idle_gpu"
     DIGEST = "digest"
-    # A test, word that notifications do not arrive, or an invitation to a group.
+    # A test, word that notifications do not arrive, or something from a colleague.
     NOTICE = "notice"
 
     @property

@@ -76,10 +76,10 @@ def _installation(settings: Settings, session: Session) -> Iterator[Check]:
             for row, field in encrypted_values(session):
                 vault.decrypt(getattr(row, field))
         except Sealed:
-            advice = (
-                "Put the earlier secret back, or have members reconnect and enter theirs again."
-            )
-            raise Invalid(f"It does not open all that is stored. {advice}") from None
+            raise Invalid(
+                "It does not open all that is stored. Put the earlier secret back, "
+                "or have members reconnect and enter theirs again."
+            ) from None
 
     def profiles() -> None:
         known = Profiles(settings)

@@ -44,9 +44,8 @@ def lift(script: str, fields: dict[str, Any]) -> list[Finding]:
 
     findings = []
     if not re.search(r"(?m)^\s*set +-\w*e", body) and "\n" in parts[-1]:
-        findings.append(
-            info("Unlike the script, the job stops at the first line that fails.", "command")
-        )
+        message = "Unlike the script, the job stops at the first line that fails."
+        findings.append(info(message, "command"))
     if is_supervised(body):
         message = "Submit this script unchanged: in the form, it would miss the job's signals."
         findings.append(warning(message, "command"))
@@ -73,9 +72,9 @@ def _lift_line(line: str, fields: dict[str, Any]) -> bool:
         if activated or "workdir" in fields or re.search("SUBMIT_DIR|SUBCWD", line):
             return False
         found = {"workdir": match[1].strip('"')}
-    elif (
-        match := re.fullmatch(r"(?:source|\.) +([\w~$/.{}-]+)/bin/activate", line)
-    ) and not activated:
+    elif match := re.fullmatch(r"(?:source|\.) +([\w~$/.{}-]+)/bin/activate", line):
+        if activated:
+            return False
         if re.search(r"conda|forge|mamba", match[1]):
             found = {"conda": {"root": match[1], "env": "base"}}
         else:

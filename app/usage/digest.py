@@ -40,9 +40,8 @@ def _lines(session: Session, made: Report) -> Iterator[str]:
     for measure in (MEASURES[name] for name in ("gpu", "cpu", "ram", "jobs", "failed")):
         now, before = (getattr(figures, measure.figure) for figures in (made.total, made.before))
         change = not gaps.before_is_partial and wording.change(now, before)
-        yield f"{measure.label}: {number(now)}" + (
-            f" ({change} on the week before)" if change else ""
-        )
+        comparison = f" ({change} on the week before)" if change else ""
+        yield f"{measure.label}: {number(now)}{comparison}"
 
     if users := [line for line in made.lines(Dimension.MEMBER) if line.figures.gpu][:MOST_NAMED]:
         named = ", ".join(f"{line.key} {number(line.figures.gpu_hours)}" for line in users)

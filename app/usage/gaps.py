@@ -91,7 +91,8 @@ def _gap(who: str, cluster: str, holder: Connection | Watch, period: Period) -> 
     if isinstance(holder, Connection) and not holder.has_accounting:
         return Gap(who, f"{cluster} keeps no accounting, so only jobs seen in its queue count")
     # The complaint itself may quote a member's start-up files, so it is for them alone.
-    if holder.problem if isinstance(holder, Watch) else holder.history_problem:
+    complaint = holder.problem if isinstance(holder, Watch) else holder.history_problem
+    if complaint:
         return Gap(who, f"the accounting of {cluster} is not answering")
     if not holder.history_from or not holder.history_until:
         return Gap(who, f"the history on {cluster} has yet to be fetched")

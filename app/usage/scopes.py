@@ -85,7 +85,9 @@ def scope_for(
 ) -> Scope:
     """The group of that name, or else those that the viewer leads, or else their own jobs."""
     led = groups.groups_led_by(session, viewer)
-    chosen = [] if mine else [_own_group_named(session, viewer, group)] if group else led
+    chosen: Sequence[Group] = []
+    if not mine:
+        chosen = [_own_group_named(session, viewer, group)] if group else led
     is_detailed = all(one in led for one in chosen)
     if chosen:
         shown = merging.strands_of(session, [one.id for one in chosen], now)
@@ -99,8 +101,12 @@ def scope_for(
         cluster = clusters[strand.cluster_id]
         member = name or f"{strand.login} on {cluster}"
         labels[strand.id] = Labels(
-            member if is_detailed or member == viewer.name else EVERYONE_ELSE,
-            *(strand.project, cluster, strand.account, strand.template, strand.gpu_model),
+            member=member if is_detailed or member == viewer.name else EVERYONE_ELSE,
+            project=strand.project,
+            cluster=cluster,
+            account=strand.account,
+            template=strand.template,
+            gpu=strand.gpu_model,
         )
     return Scope(viewer, chosen, is_detailed, labels, {one.strand.id: one.times for one in shown})
 

@@ -179,10 +179,9 @@ async def check(page: Page, surveys: Surveying) -> Response:
 @router.post("/download")
 async def download(page: Page) -> Response:
     values = await page.values()
+    seat = sheet.choose_seat(page.seats, values.get("cluster"))
     try:
-        draft = sheet.draft_of(
-            page.sites, sheet.choose_seat(page.seats, values.get("cluster")), values
-        )
+        draft = sheet.draft_of(page.sites, seat, values)
     except BatchdeckError as error:
         return await page.show(values, error)
     return PlainTextResponse(

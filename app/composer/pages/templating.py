@@ -43,12 +43,10 @@ class Editor:
         author = await self.author(values)
         outlook = await asyncio.to_thread(editing.outlook, author, values, is_shared=is_shared)
         # A refusal for a token is shown with the other concerns, beside its checkbox.
-        refused = (
-            [f for f in sheet.findings_of(error) if f not in outlook.concerns] if error else []
-        )
-        context["findings"] = list(
-            dict.fromkeys([*refused, *context["findings"], *outlook.findings])
-        )
+        refusals = sheet.findings_of(error) if error else ()
+        refused = [finding for finding in refusals if finding not in outlook.concerns]
+        findings = [*refused, *context["findings"], *outlook.findings]
+        context["findings"] = list(dict.fromkeys(findings))
         return render(
             page.request,
             "library/editor.html",
@@ -97,9 +95,8 @@ async def new(editor: Editing, job: AnyId | None = None) -> Response:
         return await editor.show({})
     page = editor.page
     own = await page.db.read(records.own_job, page.viewer, job)
-    request = reruns.Request.of(
-        page.sites, own.seat, await page.db.read(records.source_of, own.job)
-    )
+    source = await page.db.read(records.source_of, own.job)
+    request = reruns.Request.of(page.sites, own.seat, source)
     about = {"cluster": own.seat.cluster.name, "template.name": own.job.name[:100]}
     return await editor.show(starting.from_request(request) | about)
 

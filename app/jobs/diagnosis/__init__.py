@@ -11,11 +11,11 @@ from app.jobs.diagnosis.signatures import Signature, signatures
 from app.jobs.models import Run
 from app.schedulers.reports import State
 
-# In lines that are not chatter: how far from its end a log may hold a traceback or a banner, a
-# traceback if the job counts as completed, and any other cause.
-NEAR_THE_END = 50
-AT_THE_END = 10
-LAST_WORDS = 5
+# How far from a log's end a sign still counts, in lines that are not chatter.
+NEAR_THE_END = 50  # A traceback or a banner.
+AT_THE_END = 10  # A traceback, in a job that counts as completed.
+LAST_WORDS = 5  # Any other cause.
+
 LONGEST_LINE = 500
 CONTEXT = 6
 

@@ -102,10 +102,8 @@ def larger_gpu(case: Case) -> Repair | None:
         return None
     # A script's own model would stay in force unless another is named.
     model, floor = (None, larger.memory) if case.request.spec else (larger.name, None)
-    choice = {"model": model, "min_memory": floor}
-    return case.change(
-        f"a {size_in_words(larger.memory)} GPU", gpus=asked.model_copy(update=choice)
-    )
+    choice = asked.model_copy(update={"model": model, "min_memory": floor})
+    return case.change(f"a {size_in_words(larger.memory)} GPU", gpus=choice)
 
 
 def gpu(case: Case) -> Repair | None:
@@ -113,9 +111,8 @@ def gpu(case: Case) -> Repair | None:
     if case.run.gpus or case.request.resources.gpus:
         return with_nv
     request = with_nv.request if with_nv else case.request
-    return Repair(
-        "a GPU and --nv" if with_nv else "a GPU", "gpus.count", request.changed(gpus=Gpus())
-    )
+    summary = "a GPU and --nv" if with_nv else "a GPU"
+    return Repair(summary, "gpus.count", request.changed(gpus=Gpus()))
 
 
 def proxy(case: Case) -> Repair | None:
@@ -152,7 +149,14 @@ def nccl_debug(case: Case) -> Repair | None:
 REPAIRS: dict[str, Callable[[Case], Repair | None]] = {
     mend.__name__: mend
     for mend in (
-        *(more_memory, more_time, larger_gpu, gpu, proxy),
-        *(module_command, conda_hook, more_tasks, nccl_debug),
+        more_memory,
+        more_time,
+        larger_gpu,
+        gpu,
+        proxy,
+        module_command,
+        conda_hook,
+        more_tasks,
+        nccl_debug,
     )
 }

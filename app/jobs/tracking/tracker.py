@@ -87,6 +87,7 @@ class Tracker:
         assert seat.connection
         target = self._profiles.target(seat.cluster, seat.connection)
         asking = Round(worker, seat.connection, self._profiles.scheduler(seat.cluster), target)
+        # If the round fails, a change counts as expected, so that the next comes soon.
         of_jobs, of_tasks, measure_soon, rest = True, False, False, 0.0
         try:
             tracked = [one for one in await self._poll(asking, seat) if one.job.tracked]

@@ -135,7 +135,7 @@ class Slurm(Scheduler):
         return command_lines.read(text)
 
     def survey(self, target: Target, *, thorough: bool) -> list[Query[dict[str, Any]]]:
-        return survey.load(target) + (survey.settings(target) if thorough else [])
+        return survey.load() + (survey.settings(target) if thorough else [])
 
     def trial(self, batch: Batch, target: Target) -> Command:
         command = submissions.command(batch, ["--test-only"])

@@ -7,9 +7,20 @@ from app.schedulers.base import CommandLine
 from app.schedulers.slurm.options import Header, read_options
 from app.schedulers.typed import interactive_session, read_call
 
-# Options of srun's step, for which a batch job has none. These take a value, the short ones not.
+# What srun takes for its step, and sbatch does not. The options have a value, and the flags none.
 _STEP_OPTIONS = ("--mpi", "--cpu-bind", "--task-prolog", "--task-epilog")
-_STEP_FLAGS = ("-l", "-u", "-K", "-E", "-X", "--pty")
+_STEP_FLAGS = (
+    "-l",
+    "-u",
+    "-K",
+    "-E",
+    "-X",
+    "--pty",
+    "--label",
+    "--unbuffered",
+    "--kill-on-bad-exit",
+    "--overlap",
+)
 
 
 def read(text: str) -> CommandLine | None:
@@ -48,7 +59,6 @@ def read(text: str) -> CommandLine | None:
 def _first_step_option(words: list[tuple[int, str]]) -> int | None:
     for position, (_, word) in enumerate(words):
         is_step = word in _STEP_FLAGS or word.partition("=")[0] in _STEP_OPTIONS
-        is_step |= word in ("--label", "--unbuffered", "--kill-on-bad-exit", "--overlap")
         # After the command's name, such a word is the command's own.
         if is_step and not read_options(words[:position], Header()):
             return position

@@ -17,6 +17,7 @@ from app.spec.site import Target
 Values = dict[str, object]  # True stands for an option without a value.
 
 MEMORY_OPTIONS = ("mem", "mem-per-cpu", "mem-per-gpu")
+_UNREMARKED = ("output", "error", "job-name", "gres")  # These take nothing from a request.
 GPU_OPTIONS = {"job": "gpus", "node": "gpus-per-node", "task": "gpus-per-task"}
 
 
@@ -40,9 +41,7 @@ def check(spec: JobSpec, target: Target) -> list[Finding]:
         elif name == "export" and spec.snapshot and "ALL" not in (option.value or "").upper():
             message = "With this, the job would not learn where the copy of its code is."
             findings.append(error(message, "directives", line=line))
-        elif name not in ("output", "error", "job-name", "gres") and any(
-            map(ours.get, _rivals(name))
-        ):
+        elif name not in _UNREMARKED and any(map(ours.get, _rivals(name))):
             findings.append(info(f"--{name} takes the place of the form's value.", "directives"))
     if late := re.search(r"(?m)^[ \t]*#SBATCH", spec.command):
         line = spec.command.count("\n", 0, late.start()) + 1
@@ -62,15 +61,12 @@ def overrides(asked: Resources, own: Resources, script: str, target: Target) -> 
         values |= _memory(both, target)
         if header.last("mem-per-gpu"):
             values = {k: v for k, v in values.items() if k not in MEMORY_OPTIONS}
-            values["mem-per-gpu"] = format_size(
-                math.ceil(asked.memory / (both.gpus_on_a_node or 1))
-            )
+            each = math.ceil(asked.memory / (both.gpus_on_a_node or 1))
+            values["mem-per-gpu"] = format_size(each)
     if asked.gpus:
         kept = own.gpus or asked.gpus
-        gpus = asked.gpus.model_copy(
-            update={"model": asked.gpus.model or kept.model, "per": kept.per}
-        )
-        values |= _gpus(gpus, both, target)
+        inherited = {"model": asked.gpus.model or kept.model, "per": kept.per}
+        values |= _gpus(asked.gpus.model_copy(update=inherited), both, target)
         resources = (header.value("gres") or "").split(",")
         if any(re.match(r"gpu(:|$)", item) for item in resources):
             others = [item for item in resources if not item.startswith("gpu")]

@@ -124,9 +124,8 @@ def _ignored(script: str, header: Header) -> Iterator[Finding]:
                 message = "sbatch ignores a directive that follows a command. Move it to the top."
                 yield warning(message, "script", line=number)
             else:
-                fix = Fix(
-                    label="Make it count", field="script", line=number, value=f"#SBATCH{match[1]}"
-                )
+                mended = f"#SBATCH{match[1]}"
+                fix = Fix(label="Make it count", field="script", line=number, value=mended)
                 message = "sbatch ignores this: a directive begins the line with exactly #SBATCH."
                 yield warning(message, "script", fix, line=number)
         elif line.startswith(("#BSUB", "#PBS")):

@@ -37,6 +37,7 @@ _SHORT = dict(
 _OPPOSITES = {"exclusive": "oversubscribe", "oversubscribe": "exclusive"}  # The later one counts.
 _SYNONYMS = {"tasks-per-node": "ntasks-per-node"}
 
+_START_OF_WORD = re.compile(r"\s*([^\s#])", re.ASCII)
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s#"'\\])+""", re.ASCII)
 _QUOTING = re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
 
@@ -100,7 +101,7 @@ def directive_lines(script: str) -> Iterator[tuple[int, str]]:
 
 def split_words(text: str) -> list[str]:
     words, position = [], 0
-    while match := re.compile(r"\s*([^\s#])", re.ASCII).match(text, position):
+    while match := _START_OF_WORD.match(text, position):
         if not (word := _WORD.match(text, match.start(1))):
             if text[match.start(1) :] == "\\":
                 break

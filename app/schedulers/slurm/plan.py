@@ -130,13 +130,10 @@ def _fixes(option: Option, header: Header, line: str, target: Target) -> list[Fi
         elif name in (*MEMORY_OPTIONS, "tmp") and not is_size(value):
             mended = line.replace(value, format_size(parse_size(value)), 1)
         elif name == "mem" and int(header.value("ntasks") or 1) == 1:
-            each = math.ceil(
-                (read_size(value) or 0) / max(int(header.value("cpus-per-task") or 1), 1)
-            )
-            mended = (
-                re.sub(r"--mem[= ]+\S+", f"--mem-per-cpu={format_size(each)}", line)
-                if each
-                else line
-            )
+            cpus = max(int(header.value("cpus-per-task") or 1), 1)
+            if each := math.ceil((read_size(value) or 0) / cpus):
+                mended = re.sub(r"--mem[= ]+\S+", f"--mem-per-cpu={format_size(each)}", line)
+    if mended == line:
+        return []
     label = f"Write {mended.removeprefix('#SBATCH').strip()}"
-    return [Fix(label=label, field="script", line=option.line, value=mended)] * (mended != line)
+    return [Fix(label=label, field="script", line=option.line, value=mended)]

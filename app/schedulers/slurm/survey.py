@@ -18,7 +18,7 @@ NODE_FIELDS = (
 )
 
 
-def load(target: Target) -> list[Query[Part]]:
+def load() -> list[Query[Part]]:
     columns = ",".join(f"{name}:0{SEPARATOR}" for name in NODE_FIELDS)
     sinfo = query_command("sinfo", "--all", "--Node", "--noheader", f"--Format={columns}")
     squeue = query_command("squeue", "--all", "--noheader", "--states=PD,R", "--format=%t %P")

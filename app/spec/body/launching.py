@@ -41,11 +41,8 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
         if re.search(r"(?m)(^|[;&|])[ \t]*(exec|trap)\s", command) and not spec.warning_time:
             return [["(", shell.indented(command), ")"]]
         return [[command]]
-    if (
-        not spec.container
-        and not spec.warning_time
-        and re.fullmatch(r"[\w./-]+( [\w./=:,-]+)*", command)
-    ):
+    needs_no_shell = re.fullmatch(r"[\w./-]+( [\w./=:,-]+)*", command)
+    if needs_no_shell and not spec.container and not spec.warning_time:
         return [[f"{spread} {command}"]]
 
     lines = [

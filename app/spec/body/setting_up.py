@@ -23,8 +23,9 @@ _OURS = (_MARKS, _SCRATCH, _MODULE, _BORROWED, sampling.HEADING)
 def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragraph]:
     profile = target.profile
     modules = list(spec.modules)
-    if spec.container and (needed := profile.container_module):
-        modules += [needed] * all(module.partition("/")[0] != needed for module in modules)
+    packages = {module.partition("/")[0] for module in modules}
+    if spec.container and profile.container_module and profile.container_module not in packages:
+        modules.append(profile.container_module)
     variables = {"PYTHONUNBUFFERED": "1", **spec.env}
     return [
         _module_command(modules, spec.command),

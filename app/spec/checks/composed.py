@@ -12,6 +12,8 @@ from app.spec.quantities import format_duration
 from app.spec.shell import VARIABLE
 from app.spec.site import Target
 
+_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+
 
 def check(spec: JobSpec, target: Target, first_task: int) -> Iterator[Finding]:
     tasks = spec.tasks_from(first_task)
@@ -46,14 +48,10 @@ def _modules(spec: JobSpec, target: Target) -> Iterator[Finding]:
         if any(name == module or name.startswith((f"{module}/", f"{module}.")) for name in known):
             continue
         alike = (name for name in known if name.startswith(module[:2]))
-        fixes = [
-            use(
-                "modules",
-                " ".join(fix.value if m == module else m for m in spec.modules),
-                fix.label,
-            )
-            for fix in resources.closest("modules", module, alike)
-        ]
+        fixes = []
+        for close in resources.closest("modules", module, alike):
+            mended = (close.value if name == module else name for name in spec.modules)
+            fixes.append(use("modules", " ".join(mended), close.label))
         yield warning(f"The cluster lists no module called {module}.", "modules", *fixes)
 
 
@@ -74,9 +72,8 @@ def _environment(spec: JobSpec, target: Target) -> Iterator[Finding]:
     if spec.container and spec.container.is_remote and not profile.internet:
         proxy = profile.proxy_module
         if proxy not in spec.modules:
-            add = (
-                [use("modules", " ".join([*spec.modules, proxy]), f"Load {proxy}")] if proxy else []
-            )
+            with_proxy = " ".join(filter(None, [*spec.modules, proxy]))
+            add = [use("modules", with_proxy, f"Load {proxy}")] if proxy else []
             yield warning("Jobs here have no internet to pull this from.", "container.image", *add)
 
 
@@ -88,15 +85,13 @@ def _scratch(spec: JobSpec, target: Target) -> Iterator[Finding]:
         yield error(message, "results.to", use("results.to", "~/results"))
     if spec.results:
         binds = spec.container.binds if spec.container else []
-        if not any(
-            "TMPDIR" in text for text in (spec.command, spec.workdir or "", *map(str, binds))
-        ):
+        ways_there = (spec.command, spec.workdir or "", *map(str, binds))
+        if not any("TMPDIR" in text for text in ways_there):
             message = f"Only what the command writes to $TMPDIR/{spec.results.folder} is saved."
             yield info(message, "results.folder")
     elif "TMPDIR" in (spec.workdir or ""):
-        yield warning(
-            "$TMPDIR is erased when the job ends, and nothing is saved from it.", "workdir"
-        )
+        message = "$TMPDIR is erased when the job ends, and nothing is saved from it."
+        yield warning(message, "workdir")
 
 
 def _sweep(spec: JobSpec, first: int) -> Iterator[Finding]:
@@ -108,9 +103,7 @@ def _sweep(spec: JobSpec, first: int) -> Iterator[Finding]:
         yield error(message, "array", use("array", "", "Run them all"))
     for parameter in spec.sweep.parameters():
         field = "sweep.grid" if parameter.name in spec.sweep.grid else "sweep.table"
-        numbers = [
-            bool(re.fullmatch(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?", v)) for v in parameter.values
-        ]
+        numbers = [bool(_NUMBER.fullmatch(value)) for value in parameter.values]
         if field == "sweep.table" and not all(numbers) and sum(numbers) > len(numbers) / 2:
             row = numbers.index(False)
             odd = parameter.values[row][:40]

@@ -25,7 +25,7 @@ def check(asked: Resources, target: Target) -> Iterator[Finding]:
 
 
 def closest(field: str, typed: str, known: Iterable[str]) -> list[Fix]:
-    return [use(field, name) for name in difflib.get_close_matches(typed, list(known), 3, 0.4)]
+    return [use(field, name) for name in difflib.get_close_matches(typed, list(known), cutoff=0.4)]
 
 
 def _names(asked: Resources, target: Target) -> Iterator[Finding]:
@@ -127,9 +127,9 @@ def _too_much(field: str, most: int, gpu: str | None, asked: Resources) -> Findi
     nodes = f"node with the {gpu}" if gpu else "GPU node" if asked.gpus else "node"
     if not most:
         where = f"in {asked.partition}" if asked.partition else "here"
-        return error(
-            f"No node {where} offers {what[field]}.", field, use(field, "", "Leave it out")
-        )
+        leave_out = use(field, "", "Leave it out")
+        return error(f"No node {where} offers {what[field]}.", field, leave_out)
     amount = f"{size_in_words(most)} of" if is_size else most
-    fixes = [use(field, format_size(most) if is_size else most)] * (asked.tasks_on_a_node == 1)
+    fix = use(field, format_size(most) if is_size else most)
+    fixes = [fix] if asked.tasks_on_a_node == 1 else []
     return error(f"No {nodes} has more than {amount} {what[field]}.", field, *fixes)

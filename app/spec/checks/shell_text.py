@@ -14,6 +14,7 @@ _WRITES_TO_SCRATCH = (
 )
 _COPIES_BACK = rf"\b(?:cp|mv|rsync)(?: +-\S+)* +{_SCRATCH}"
 _NEEDS_INTERNET = r"\b(pip3? install|conda (install|create)|wget|curl|git clone|wandb)\b|docker://"
+_MINDS_FAILURES = r"\bset +(-\w*e|-o errexit)|\$\?|\|\| *(exit|\{)"
 _NEEDS_GPU = r"(nvidia-smi|--nv|--device[= ]cuda)\b"
 
 
@@ -60,9 +61,8 @@ def check(text: ShellText, spec: JobSpec, target: Target, *, composed: bool) -> 
         yield on(line, "In a job, `conda activate` fails unless conda has been set up.", fix)
 
     if (line := text.find(r"^\s*cd [^;|]*&&")) and composed and line is not text.lines[-1]:
-        yield on(
-            line, "Bash goes on to the next line when the left side of && fails. Use two lines."
-        )
+        message = "Bash goes on to the next line when the left side of && fails. Use two lines."
+        yield on(line, message)
 
     if line := text.find(r"^([^#]*[;&|] *|\s*(\w+=\S* +)*)(sbatch|bsub)\s"):
         yield on(line, "This submits a job from inside a job. To submit that one, import it alone.")
@@ -72,9 +72,8 @@ def check(text: ShellText, spec: JobSpec, target: Target, *, composed: bool) -> 
         yield on(line, "This line has no-break spaces, which the shell takes for letters.", fix)
 
     if not spec.gpus and (line := text.find(_NEEDS_GPU)):
-        yield on(
-            line, "This needs a GPU, and none is asked for.", use("gpus.model", "any", "Add one")
-        )
+        fix = use("gpus.model", "any", "Add one")
+        yield on(line, "This needs a GPU, and none is asked for.", fix)
 
     proxy = target.profile.proxy_module
     if not target.profile.internet and (line := text.find(_NEEDS_INTERNET)):
@@ -90,9 +89,7 @@ def check_script(text: ShellText, script: str) -> Iterator[Finding]:
     shebang = script.partition("\n")[0]
     if not re.search(r"\b(ba|z)sh\b", shebang) or len(text.lines) < 2:
         return
-    stops = re.search(r" -\w*e", shebang) or text.find(
-        r"\bset +(-\w*e|-o errexit)|\$\?|\|\| *(exit|\{)"
-    )
+    stops = re.search(r" -\w*e", shebang) or text.find(_MINDS_FAILURES)
     first, last = text.lines[0], text.lines[-1]
     if not stops and re.match(r"(echo|printf|date)\b", last.text):
         fix = first.replaced("Stop at the first failure", f"set -eo pipefail\n{first.text}")

@@ -108,6 +108,5 @@ def _shortlist(session: Session, amount: str | None, span: Span) -> tuple[list[i
 
 
 def _open_jobs(session: Session) -> list[int]:
-    return [
-        row[0] for row in run_sql(session, "SELECT DISTINCT +job_id FROM entry WHERE is_open = 1")
-    ]
+    rows = run_sql(session, "SELECT DISTINCT +job_id FROM entry WHERE is_open = 1")
+    return [job_id for (job_id,) in rows]
