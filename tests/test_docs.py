@@ -7,15 +7,17 @@ from urllib.parse import urlsplit
 
 import click
 import pytest
+from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 from markdown_it import MarkdownIt
 
-from app import routes
 from app.cli import batchdeck
+from app.routes import add_routes
 from app.settings import Settings
 from app.spec.job import JobSpec
 from app.spec.site import GpuModel, Profile, StorageArea
 
+API = "/api/v1"
 CHECKOUT = Path(__file__).parents[1]
 DOCS = CHECKOUT / "docs"
 PAGES = [CHECKOUT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -85,9 +87,11 @@ def test_every_key_is_described(model, page):
 
 
 def test_the_api_reference_has_each_call_and_no_other():
+    add_routes(app := FastAPI())
     served = {
-        without_names(f"{method} {route.path}")
-        for route in iter_route_contexts(routes.api.routes)
+        without_names(f"{method} {route.path.removeprefix(API)}")
+        for route in iter_route_contexts(app.routes)
+        if route.path.startswith(API)
         for method in route.methods
     }
 
