@@ -80,9 +80,8 @@ class Settings(BaseSettings):
     def base_url(self) -> str:
         """The address to put in links that leave the portal."""
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return (self.url or f"{'https' if self.tls_cert else 'http'}://{host}:{self.port}").rstrip(
-            "/"
-        )
+        scheme = "https" if self.tls_cert else "http"
+        return (self.url or f"{scheme}://{host}:{self.port}").rstrip("/")
 
     def private_data_dir(self) -> Path:
         """The data folder, created if need be and closed to other users."""

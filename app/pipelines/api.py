@@ -1,7 +1,7 @@
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Self
 
-from fastapi import APIRouter, Header, Request
+from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from app.accounts.access import Caller
@@ -23,11 +23,9 @@ from app.schedulers.dependencies import Outcome
 from app.schedulers.reports import State
 from app.spec.findings import Finding
 from app.spec.values import Line, Text, Value, Word
-from app.web.forms import AnyId, Id
+from app.web.forms import AnyId, Id, IdempotencyKey
 from app.web.listing import Listing, next_page
 from app.web.services import Db
-
-IdempotencyKey = Annotated[str | None, Header(max_length=255)]
 
 router = APIRouter(prefix="/pipelines", tags=["pipelines"])
 

@@ -37,10 +37,6 @@ class Changes:
         feed.next.set()
         feed.next = asyncio.Event()
 
-    def announce_to_all(self) -> None:
-        for person_id in list(self._feeds):
-            self.announce(person_id)
-
     def end_streams(self, person_id: int | None = None) -> None:
         """End one person's streams, or everyone's."""
         for person in list(self._feeds) if person_id is None else [person_id]:

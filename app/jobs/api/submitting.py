@@ -1,7 +1,7 @@
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Self
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter
 from pydantic import Field, model_validator
 
 from app.accounts.access import Caller
@@ -18,12 +18,10 @@ from app.spec.findings import Finding
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.values import Line, Text, Value
-from app.web.forms import Id
+from app.web.forms import Id, IdempotencyKey
 from app.web.services import Db
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
-
-IdempotencyKey = Annotated[str | None, Header(max_length=255)]
 
 
 class JobIn(Value):

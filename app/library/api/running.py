@@ -1,6 +1,5 @@
-from typing import Annotated
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter
 from pydantic import BaseModel
 
 from app.accounts.access import Caller
@@ -12,7 +11,7 @@ from app.schedulers.reports import State
 from app.spec.findings import Finding
 from app.spec.resources import Resources
 from app.spec.values import Value
-from app.web.forms import AnyId, Id
+from app.web.forms import AnyId, Id, IdempotencyKey
 from app.web.services import Db
 
 router = APIRouter()
@@ -42,7 +41,7 @@ async def run_template(
     sites: Sites,
     template_id: Id,
     body: RunIn,
-    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Started:
     """A version that you have not seen gives 409, with its `script`, `diff` and `fingerprint`.
 
