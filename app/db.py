@@ -100,6 +100,11 @@ class Database:
         self.engine.dispose()
 
 
+def hold_still(session: Session) -> None:
+    """From here on, the session's queries all see the database as it is at the first of them."""
+    session.connection().exec_driver_sql("SAVEPOINT still")  # Unlike BEGIN, it can be nested.
+
+
 def database_path(settings: Settings) -> Path:
     return settings.data_dir / "batchdeck.sqlite3"
 

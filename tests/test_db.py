@@ -5,7 +5,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
-from app.db import Database, has_model
+from app.accounts import people
+from app.db import Database, has_model, hold_still
 from app.errors import Conflict
 
 
@@ -26,3 +27,14 @@ def test_a_database_from_a_newer_version_is_left_alone(portal):
 
 def test_the_data_folder_is_its_owners_alone(portal):
     assert stat.S_IMODE(portal.settings.data_dir.stat().st_mode) == 0o700
+
+
+def test_a_session_that_holds_still_sees_no_later_write(portal):
+    with portal.db.reading() as session:
+        hold_still(session)
+        assert not people.all_people(session)
+        portal.add_person("alice")
+        assert not people.all_people(session)
+
+    with portal.db.reading() as session:
+        assert people.all_people(session)

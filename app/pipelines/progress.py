@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 
 from app.accounts.models import Person
 from app.clusters.models import Cluster
+from app.db import hold_still
 from app.errors import NotFound
 from app.jobs.models import Job
 from app.pipelines import graph
@@ -139,6 +140,7 @@ class Progress:
 
 
 def own(session: Session, person: Person, pipeline_id: int) -> Progress:
+    hold_still(session)  # A refused pipeline is erased, perhaps between reading it and its jobs.
     pipeline = session.get(Pipeline, pipeline_id)
     if not pipeline or pipeline.owner_id != person.id:
         raise NotFound("You have no such pipeline.")
@@ -149,6 +151,7 @@ def latest(
     session: Session, person: Person, before: int | None
 ) -> tuple[list[Progress], int | None]:
     """A page of them, newest first, and the id before which the next begins."""
+    hold_still(session)
     query = select(Pipeline).where(Pipeline.owner_id == person.id).order_by(col(Pipeline.id).desc())
     rows = session.exec(
         (query.where(Pipeline.id < before) if before else query).limit(PAGE + 1)

@@ -12,7 +12,7 @@ from sqlmodel import Session, select
 
 from app.accounts.models import Person
 from app.clusters.models import Connection
-from app.db import Database
+from app.db import Database, hold_still
 from app.errors import BatchdeckError, Conflict
 from app.jobs.desk import Desk
 from app.jobs.following import Following
@@ -123,6 +123,7 @@ def _is_left(job: Job) -> bool:
 
 
 def _open_pipelines(session: Session, connection: Connection) -> list[tuple[Person, Progress]]:
+    hold_still(session)
     query = select(Person, Pipeline).join(Pipeline).where(Pipeline.is_open == True)  # noqa: E712
     query = query.where(
         Person.id == connection.person_id, Pipeline.cluster_id == connection.cluster_id

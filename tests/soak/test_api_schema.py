@@ -63,7 +63,7 @@ USUAL = {
 def box(portal, tmp_path, monkeypatch, program):
     with jailed_slurm(tmp_path, program("bwrap")) as server:
         confine_portal(monkeypatch, server)
-        monkeypatch.setattr(Throttle, "attempt", lambda *_: None)
+        monkeypatch.setattr(Throttle, "attempt", lambda *_, **__: None)
         script_cluster(server, "text", "text")
         portal.add_cluster("box", server)
         yield server
@@ -131,6 +131,14 @@ def vary_address(caller, route, dependant, as_sent):
     for odd_query, about in caller.variations(query, names, ODD_TEXTS):
         caller.send(route, url, odd_query, f"?{about}", **as_sent)
     return url, query
+
+
+def test_only_files_in_the_clusters_home_can_be_deleted(on_box, box, tmp_path):
+    for path in (inside := box.home / "a", outside := tmp_path / "a"):
+        path.touch()
+        on_box.api.delete("/clusters/box/files", params={"path": str(path)})
+
+    assert (inside.exists(), outside.exists()) == (False, True)
 
 
 def test_pages_take_odd_values_in_every_field(portal, caller, box):
