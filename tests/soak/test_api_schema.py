@@ -141,12 +141,12 @@ def test_only_files_in_the_clusters_home_can_be_deleted(on_box, box, tmp_path):
     assert (inside.exists(), outside.exists()) == (False, True)
 
 
-def test_pages_take_odd_values_in_every_field(portal, caller, box):
+def test_pages_take_odd_values_in_every_field(portal, caller, cast, box):
     routes = list(routes_of(portal, api=False))
     starts = [caller.address(path) for (method, path), _ in routes if method == "GET"]
     forms = [
         form
-        for member in caller.cast.values()
+        for member in cast.values()
         for *_, page in crawl(member.pages, starts, is_within(box.home))
         for form in page.forms
     ]

@@ -47,7 +47,8 @@ class Page(HTMLParser):
 
     def _note_control(self, tag, given):
         values, name = self._form.values, given.get("name")
-        if tag == "option" and ("selected" in given or self._control not in values):
+        is_chosen = "selected" in given or self._control not in values
+        if tag == "option" and self._control and is_chosen:
             values[self._control] = given.get("value", "")
         if not name:
             return
