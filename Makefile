@@ -5,11 +5,15 @@ BIN := .venv/bin
 # No cache, so that nothing outside the checkout changes.
 INSTALL := $(BIN)/pip install --quiet --no-cache-dir --disable-pip-version-check -c requirements.lock
 
-.PHONY: run test soak lint format bench cluster cluster-down migration lock
+.PHONY: run demo test soak lint format bench cluster cluster-down migration lock
 
 ## Serve the portal on loopback.
 run: .venv/run.installed
 	$(BIN)/batchdeck serve
+
+## Serve a throw-away portal with sample people, jobs and templates.
+demo: .venv/run.installed
+	$(BIN)/batchdeck demo $(ARGS)
 
 ## Run the tests. Those that need the test cluster or Chromium join in when these are there.
 test: .venv/dev.installed

@@ -3,6 +3,9 @@
 import asyncio
 import gc
 import logging
+import secrets
+import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -10,6 +13,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
+from fastapi import FastAPI
 from pydantic import ValidationError
 from sqlmodel import Session
 
@@ -69,13 +73,41 @@ def serve(**given: Any) -> None:
         if first_run:
             link = settings.base_url + first_run
             click.echo(f"Open this link to create the administrator:\n\n  {link}\n")
+        _serve_until_stopped(app, listener, **options)
 
-        gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
-        # A page hands the interpreter over at each query, and by default waits 5 ms to get it
-        # back from a busy thread, such as one that reads a year of accounting.
-        sys.setswitchinterval(0.0002)
-        with suppress(KeyboardInterrupt):
-            Server(app, **options).run([listener])
+
+@batchdeck.command("demo")
+@click.option("--port", type=click.IntRange(1, 65535), default=8001, show_default=True)
+def serve_demo(port: int) -> None:
+    """Serve a throw-away portal with sample history and templates. It reaches no cluster."""
+    from app.operating import demo
+
+    # By default these end the process on the spot, which would leave the folder behind.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, lambda *_: sys.exit())
+    password = secrets.token_urlsafe(9)
+    with (
+        demo.settings_for(port) as settings,
+        serving.listen(settings) as listener,
+        demo.sample_lab(settings, asyncio.run(hash_password(password))),
+    ):
+        app = create_app(settings)
+        click.echo(
+            f"The demo is at {settings.base_url}/usage\n\n"
+            f"  Name:      {demo.lab.SUPERVISOR}, or {demo.lab.MEMBERS[0]} for a member's view\n"
+            f"  Password:  {password}\n\n"
+            f"Ctrl-C stops it, and deletes {settings.data_dir}"
+        )
+        _serve_until_stopped(app, listener)
+
+
+def _serve_until_stopped(app: FastAPI, listener: socket.socket, **options: Any) -> None:
+    gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
+    # A page hands the interpreter over at each query, and by default waits 5 ms to get it
+    # back from a busy thread, such as one that reads a year of accounting.
+    sys.setswitchinterval(0.0002)
+    with suppress(KeyboardInterrupt):
+        Server(app, **options).run([listener])
 
 
 @batchdeck.command()

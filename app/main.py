@@ -74,7 +74,7 @@ def create_app(settings: Settings) -> FastAPI:
     changes = Changes()
     traffic = Traffic()
     vault = Vault(settings)
-    links = Links(db, vault, changes)
+    links = Links(db, vault, changes, is_demo=settings.is_demo)
     surveys = Surveys(db, links, profiles, changes)
     output = Output(db, links, profiles, changes)
     submissions = Submissions(db, vault, links, profiles)
@@ -117,13 +117,14 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         max_body_size=LARGEST_BODY,
     )
-    services = [settings, db, vault, profiles, changes, links, surveys, desk, output]
+    services = [db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles, quotas), sender, quotas]
     services += [Camera(db, vault, output), keeper, watching, sso.Provider(settings)]
     services += [Launcher(db, profiles, handover, steward)]
     services += [sign_ins, terminals, servers, passes, Admission()]
     services.append(NotebookHost(settings, db, links, sign_ins, passes, servers))
-    app.state.services = {type(service): service for service in services}
+    app.state.services = {Settings: settings} | {type(service): service for service in services}
+    app.state.is_demo = settings.is_demo
     if settings.oidc_issuer:
         _add_sso_cookie(app, settings)
     app.add_middleware(Protection)

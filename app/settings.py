@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -33,6 +33,7 @@ Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BATCHDECK_", env_ignore_empty=True)
+    is_demo: ClassVar[bool] = False
 
     data_dir: Path = Path("~/.local/share/batchdeck")
     secret_file: Path | None = None

@@ -48,7 +48,8 @@ class Line:
 
 
 class Dialler:
-    def __init__(self, db: Database, vault: Vault) -> None:
+    def __init__(self, db: Database, vault: Vault, *, is_demo: bool = False) -> None:
+        self.obstacle = "The demo connects to no cluster." if is_demo else None
         self._db = db
         self._vault = vault
         self._turns = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(LOGINS_AT_ONCE))

@@ -136,7 +136,7 @@ class Link:
 
     async def _open(self, password: str | None, attended: bool) -> Line:
         seat = await self._db.read(connections.seat_of, self.connection_id)
-        if obstacle := seat.obstacle(attended=attended):
+        if obstacle := self._dialler.obstacle or seat.obstacle(attended=attended):
             raise NotConnected(obstacle)
         try:
             line = await self._dialler.dial(seat, password, self._ask if attended else None)

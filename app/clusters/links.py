@@ -20,11 +20,11 @@ from app.web.throttle import Throttle
 
 
 class Links:
-    def __init__(self, db: Database, vault: Vault, changes: Changes) -> None:
+    def __init__(self, db: Database, vault: Vault, changes: Changes, *, is_demo: bool) -> None:
         self._db = db
         self._vault = vault
         self._changes = changes
-        self._dialler = Dialler(db, vault)
+        self._dialler = Dialler(db, vault, is_demo=is_demo)
         self._links: dict[int, Link] = {}
         self._logins = Throttle("5 per 10 minutes")
         self.on_login: list[Callable[[Seat], object]] = []

@@ -1,15 +1,16 @@
 """Jobs put straight into a portal's database, as tracking would have left them."""
 
 import itertools
-import random
 from datetime import timedelta
 
 from sqlmodel import select
 
 from app.clusters import registry
 from app.clusters.models import Cluster, Connection, Status
+from app.clusters.profiles import Profiles
 from app.db import now
 from app.jobs.models import Job, Run, Source
+from app.operating.demo import history
 from app.schedulers.reports import State
 
 HOUR = timedelta(hours=1)
@@ -38,6 +39,7 @@ class History:
 
     def __init__(self, portal, cluster="hpc"):
         self._db, self._ids = portal.db, itertools.count(1000)
+        self._profiles = Profiles(portal.settings)
         with self._db.writing() as session:
             address = registry.Address("127.0.0.1", 9)
             self.cluster_id = registry.add_cluster(session, cluster, "slurm", address).id
@@ -56,11 +58,7 @@ class History:
             )
             session.add(connection.sqlmodel_update(usual | fields))
 
-    def add(self, member, *runs, **fields):
-        with self._db.writing() as session:
-            return self._add(session, member, runs, **fields)
-
-    def _add(self, session, member, runs, script="", **fields):
+    def add(self, member, *runs, script="", **fields):
         usual = {"name": "train", "unix_user": member.person.name, "state": runs[-1].state}
         job = Job(
             owner_id=member.person.id,
@@ -72,34 +70,19 @@ class History:
             tracked=False,
             **usual | fields,
         )
-        session.add(job)
-        session.flush()
-        session.add(Source(job_id=job.id, script=script, handover={}))
-        session.add_all(one.sqlmodel_update({"job_id": job.id}) for one in runs)
+        with self._db.writing() as session:
+            session.add(job)
+            session.flush()
+            session.add(Source(job_id=job.id, script=script, handover={}))
+            session.add_all(one.sqlmodel_update({"job_id": job.id}) for one in runs)
         return job
 
     def fill(self, members, count, days):
         """A lab's worth of varied jobs, the same every time, some of which are still running."""
-        chance = random.Random(1)
         with self._db.writing() as session:
-            for _ in range(count):
-                member = chance.choice(members[: chance.randint(1, len(members))])
-                age, hours = chance.uniform(0, 24 * days), chance.expovariate(1 / 20)
-                start, gpus = now() - age * HOUR, chance.choice([0, 1, 1, 2, 4])
-                fields = {
-                    "submitted_at": start - chance.expovariate(2) * HOUR,
-                    "gpus": gpus,
-                    "gpu_model": chance.choice(MODELS) if gpus else None,
-                    "memory": chance.choice([16, 32, 128]) * 1024,
-                    "gpu_use": chance.random() ** 0.5 if gpus and chance.random() < 0.7 else None,
-                }
-                if hours < age:
-                    fields["state"] = State.FAILED if chance.random() < 0.15 else State.COMPLETED
-                    fields["cpu_seconds"] = chance.random() * 4 * 3600 * hours
-                    fields["peak_memory"] = chance.randint(2, 16) * 1024
-                one = run(start, hours if hours < age else None, **fields)
-                project = chance.choice([None, "locomotion", "perception", "grasping"])
-                self._add(session, member, [one], project=project, name=f"train-{hours:.0f}")
+            cluster = session.get_one(Cluster, self.cluster_id)
+            people = [member.person for member in members]
+            history.fill(session, self._profiles, cluster, people, count, days, origins={})
 
 
 def usage(member, first=None, last=None, /, **query):
