@@ -39,7 +39,7 @@ from app.pipelines.launching import Launcher
 from app.pipelines.steward import Steward
 from app.routes import add_routes
 from app.settings import Settings
-from app.spec import quantities
+from app.spec import gpus, quantities
 from app.usage.calendar import Calendar
 from app.usage.keeper import Keeper
 from app.usage.watching import Watching
@@ -130,6 +130,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Protection)
     app.add_middleware(traffic.counting)
     environment.filters.update(size=quantities.size_in_words, duration=quantities.duration_in_words)
+    environment.filters.update(gpu_model=gpus.model_in_words)
     environment.globals.update(sso_name=sso.name_of_provider)
     show_errors(app)
     add_routes(app)

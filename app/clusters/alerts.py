@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from app.accounts.access import Viewer
 from app.clusters.connections import Seat, seats_of
@@ -42,3 +42,13 @@ def _alert(seat: Seat, for_admin: bool) -> Alert | None:
 
 
 Seats = Annotated[list[Seat], Depends(load_seats)]
+
+
+async def _at_least_one(seats: Seats) -> list[Seat]:
+    if not seats:
+        # The home page then says how to get a cluster.
+        raise HTTPException(303, headers={"Location": "/"})
+    return seats
+
+
+SomeSeats = Annotated[list[Seat], Depends(_at_least_one)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlmodel import Session, col, or_, select
 
@@ -52,6 +53,7 @@ def overview(session: Session, profiles: Profiles, person: Person) -> Overview:
     has_ended = history.Filter(states=FINAL_STATES)
     ended, _ = history.list_jobs(session, person, has_ended, limit=2 * SHOWN)
     found.finished.extend([Entry(*row) for row in ended if row[0].id not in troubled][:SHOWN])
+    found.finished.sort(key=lambda entry: _last_change(entry.job), reverse=True)
     return found
 
 
@@ -72,7 +74,11 @@ def _of_interest(session: Session, person: Person) -> list[tuple[Job, Cluster]]:
         *session.exec(active),
         *session.exec(lately.order_by(col(Job.ended_at).desc()).limit(200)),
     ]
-    return sorted(rows, key=lambda row: row[0].ended_at or row[0].created_at, reverse=True)
+    return sorted(rows, key=lambda row: _last_change(row[0]), reverse=True)
+
+
+def _last_change(job: Job) -> datetime:
+    return job.ended_at or job.created_at
 
 
 def _trouble(job: Job) -> str | None:

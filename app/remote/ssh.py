@@ -1,6 +1,8 @@
 """Logging in over SSH: pinned host keys, one jump host, and prompts relayed to the member."""
 
 import asyncio
+import errno
+import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -137,6 +139,8 @@ def _host_key_algorithms(host: Host) -> list[str]:
 
 def _unreachable(host: Host, error: Exception) -> Unreachable:
     cause = str(error) or "no answer in time"
+    if isinstance(error, OSError) and error.errno in errno.errorcode:
+        cause = os.strerror(error.errno).lower()
     return Unreachable(
         f"Could not reach {host.name} on port {host.port} ({cause}). "
         "The cluster may be down, or the portal's server may need its VPN."

@@ -13,6 +13,8 @@ from app.spec.values import Duration, Line, Shell, Text, Value, VariableName, Wo
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 LONGEST_PROJECT = 64
+# Words that often begin a command, and say nothing of what it does.
+_SHELL_WORDS = ("for", "while", "until", "if", "case", "set", "cd", "export", "source")
 
 Launcher = Literal["plain", "srun", "torchrun", "matlab"]
 Project = Annotated[Line, StringConstraints(max_length=LONGEST_PROJECT)]
@@ -96,7 +98,8 @@ class JobSpec(Resources):
         lines = (line for line in self.command.splitlines() if not line.lstrip().startswith("#"))
         words = " ".join(lines).split()
         script = next((w for w in words if w.endswith((".py", ".sh", ".R", ".jl", ".m"))), None)
-        chosen = script.rpartition(".")[0] if script else next(iter(words), "")
+        first = next((word for word in words[:1] if word not in _SHELL_WORDS), "")
+        chosen = script.rpartition(".")[0] if script else first
         name = re.search(r"\w[\w.-]{0,39}", chosen.rpartition("/")[2])
         return name[0] if name else "job"
 

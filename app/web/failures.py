@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from app.errors import BatchdeckError, Invalid, NotSignedIn, explain
 from app.web.rendering import redirect, render
+from app.web.security import local_path
 
 _HTTP_MESSAGES = {
     404: "There is nothing at this address.",
@@ -44,9 +45,16 @@ async def _show(request: Request, error: BatchdeckError) -> Response:
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, NotSignedIn) else None
         return JSONResponse(error.details(), error.status, headers)
     if not isinstance(error, NotSignedIn):
-        return render(request, "error.html", error=error)
+        return render(request, "error.html", error=error, came_from=_came_from(request))
     if "hx-request" in request.headers or request.headers.get("accept") == "text/event-stream":
         return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
     here = f"{request.url.path}?{request.url.query}".rstrip("?")
     come_back = request.method == "GET" and here != "/"
     return redirect(f"/sign-in?{urlencode({'next': here})}" if come_back else "/sign-in")
+
+
+def _came_from(request: Request) -> str:
+    """The page whose form failed, or else the start."""
+    page, origin = request.headers.get("referer", ""), str(request.base_url).rstrip("/")
+    is_own_form = request.method == "POST" and page.startswith(origin)
+    return local_path(page.removeprefix(origin)) if is_own_form else "/"

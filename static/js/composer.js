@@ -134,5 +134,16 @@ function warnOnLeaving() {
   form.addEventListener("submit", () => removeEventListener("beforeunload", warn));
 }
 
+/** No preview knows why a submission was refused, so none may replace that until the next edit. */
+function keepRefusal() {
+  const edited = new AbortController();
+  const options = { capture: true, signal: edited.signal };
+  for (const news of ["checked", "changed"]) {
+    document.addEventListener(news, (event) => event.stopPropagation(), options);
+  }
+  form.addEventListener("input", () => edited.abort());
+}
+
+if (form.closest("[data-refused]")) keepRefusal();
 if (draftKey) keepDraft();
 if ("warnsOnLeaving" in form.dataset) warnOnLeaving();

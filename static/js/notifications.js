@@ -18,10 +18,17 @@ async function fetchNews() {
   count.textContent = news.dataset.count;
   for (const toast of [...news.children]) {
     after = toast.dataset.id;
+    if (isOnScreen(toast)) continue;
     toasts.append(toast);
     expire(toast);
   }
   while (toasts.children.length > MOST_TOASTS) toasts.firstElementChild.remove();
+}
+
+/** A job's own page already shows what became of it, and a toast would cover its log. */
+function isOnScreen(toast) {
+  const path = toast.querySelector("a").getAttribute("href");
+  return path.startsWith("/jobs/") && path === location.pathname;
 }
 
 /** One request at a time, and always one after the last change. */

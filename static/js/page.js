@@ -1,4 +1,4 @@
-// What every page does: stay up to date, tell the time, copy, and confirm.
+// What every page does: stay up to date, tell the time, copy, confirm, and close its menus.
 
 import "./live.js";
 import "./clock.js";
@@ -11,6 +11,13 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("change", ({ target }) => {
   if ("submits" in target.dataset) target.form.requestSubmit();
 });
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".more[open]")) menu.open = menu.contains(except);
+}
+
+document.addEventListener("click", ({ target }) => closeMenus(target));
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus(null));
 
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-copy]");

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.pages import click, fill
@@ -128,3 +130,29 @@ def test_a_bsub_line_is_imported_and_run_on_lsf(on_lsf, open_page, look):
     look(page, "lsf-composer")
     click(page, "Submit job")
     expect(page.get_by_text("task 1").first).to_be_visible()
+
+
+def test_a_refusal_stays_until_the_next_edit(on_box, box, open_page):
+    page = open_page(on_box)
+    page.goto("/compose")
+    fill(page, {"Command": "echo hi"})
+    box.go_down()
+    with page.expect_navigation():
+        click(page, "Submit job")
+    page.wait_for_timeout(1000)  # Time for the slow checks, which ask for a new preview.
+    expect(page.locator("#verdict")).to_contain_text("(connection refused)", timeout=1)
+
+    fill(page, {"Command": "echo again"})
+    expect(page.locator("#preview")).to_contain_text("echo again")
+    expect(page.locator("#verdict")).not_to_contain_text("refused")
+
+
+def test_three_clicks_and_a_command_lead_to_a_running_gpu_job(on_slurm, open_page):
+    page = open_page(on_slurm)
+    page.goto("/")
+    click(page, "New job")
+    expect(page.get_by_label("Command", exact=True)).to_be_focused()
+    page.keyboard.type('echo "GPU $CUDA_VISIBLE_DEVICES"; sleep 5')
+    page.get_by_role("radio", name="Any").click()
+    click(page, "Submit job")
+    expect(page.locator("#stdout")).to_contain_text(re.compile(r"GPU \d"))

@@ -98,6 +98,7 @@ def test_looking_after_a_template_and_asking_for_help(portal, box, alice, bob, o
     expect(page.locator("#unread-version ins")).to_contain_text(["echo mended"])
     look(page, "template-changed-phone")
     page.goto(f"/jobs/{job['id']}")
+    page.get_by_text("More", exact=True).click()
     click(page, "Ask for help")
     fill(page, {"Your question": "Why does it stop?"})
     click(page, "Share the snapshot")

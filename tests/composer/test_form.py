@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from app.composer import form, lists, tables
 from app.spec.findings import Blocked
+from app.spec.job import JobSpec
 from tests.support.slurm import ALICE
 
 ROWS = [{"lr": "0.1", "batch_size": "16"}, {"lr": "1e-3", "batch_size": "a b"}]
@@ -93,3 +94,15 @@ def test_a_new_form_keeps_the_last_surroundings_but_not_the_command(local, home)
 
     assert (f'value="{home}"' in page, "SEED=7" in page) == (True, True)
     assert ("the-last-command" in page, 'value="5m"' in page) == (False, False)
+
+
+def test_without_a_cluster_the_composer_leads_to_the_welcome(admin):
+    assert "Add a cluster" in admin.pages.get("/compose", follow_redirects=True).text
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("for i in 1 2; do date; done", "job"), ("cd x && python a.py", "a"), ("make all", "make")],
+)
+def test_a_job_is_named_after_its_program(command, name):
+    assert JobSpec(command=command).title == name

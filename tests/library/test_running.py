@@ -210,3 +210,11 @@ def test_a_script_for_either_scheduler_is_swept_on_lsf(on_lsf, directive):
 
     assert re.search(r"#BSUB -W 0*:?0?7\n", job["script"])
     assert "size large\n" in on_lsf.log(job, task=2)
+
+
+def test_a_new_job_takes_nothing_from_a_template_that_ran_last(local):
+    local.run("true", env={"MINE": "1"})
+    run(local, save(local, parameters=[{"name": "THEIRS", "default": "2"}]))
+    form = local.pages.get("/compose").text
+    assert "MINE=1" in form
+    assert "THEIRS" not in form

@@ -126,7 +126,7 @@ def test_a_lost_job_counts_no_further_than_its_time_limit():
 
 def test_a_shortlist_changes_no_list_of_jobs(history, alice, bob, prof, monkeypatch):
     history.connect(alice, checked_at=now() - 2 * HOUR)
-    history.fill([alice, bob], count=60, days=20)
+    history.fill([alice, bob], count=150, days=20)
     history.add(alice, run(now() - 400 * HOUR, None, gpus=8))
     history.add(bob, *(run(now() - 90 * HOUR, 5, task=task) for task in range(80)))
     queries = [

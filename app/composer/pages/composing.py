@@ -12,7 +12,7 @@ from fastapi.responses import PlainTextResponse
 from app.accounts import job_secrets
 from app.accounts.access import Viewer
 from app.clusters import connections
-from app.clusters.alerts import Seats
+from app.clusters.alerts import Seats, SomeSeats
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
 from app.composer import form, origins, sheet, starting, suggestions
@@ -38,13 +38,11 @@ class ComposerPage:
         self,
         request: Request,
         viewer: Viewer,
-        seats: Seats,
+        seats: SomeSeats,
         db: Db,
         sites: Sites,
         preflight: Checking,
     ) -> None:
-        if not seats:
-            raise NotFound("There is no cluster to run a job on yet.")
         self.request, self.viewer, self.seats = request, viewer, seats
         self.db, self.sites, self.preflight = db, sites, preflight
 
@@ -145,7 +143,9 @@ async def compose(
         return await page.show(values, imported=starting.beside_fields(rerun))
 
     named = next((seat.cluster.id for seat in page.seats if seat.cluster.name == cluster), None)
-    last, last_cluster = await page.db.read(records.latest_source, page.viewer, named) or (None, "")
+    # A template's parameters and folder have no place in the member's next job.
+    latest = await page.db.read(records.latest_source, page.viewer, named, with_templates=False)
+    last, last_cluster = latest or (None, "")
     seat = sheet.seat_to_start_on(page.seats, cluster or last_cluster)
     surveys.refresh(seat)
     values = {"modules": " ".join(page.sites.named(seat.cluster.profile).default_modules)}
