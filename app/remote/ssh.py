@@ -1,7 +1,6 @@
 """Logging in over SSH: pinned host keys, one jump host, and prompts relayed to the member."""
 
 import asyncio
-import errno
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -139,7 +138,8 @@ def _host_key_algorithms(host: Host) -> list[str]:
 
 def _unreachable(host: Host, error: Exception) -> Unreachable:
     cause = str(error) or "no answer in time"
-    if isinstance(error, OSError) and error.errno in errno.errorcode:
+    # Name look-ups have negative numbers, and words of their own.
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
         cause = os.strerror(error.errno).lower()
     return Unreachable(
         f"Could not reach {host.name} on port {host.port} ({cause}). "

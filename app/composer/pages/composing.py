@@ -12,7 +12,7 @@ from fastapi.responses import PlainTextResponse
 from app.accounts import job_secrets
 from app.accounts.access import Viewer
 from app.clusters import connections
-from app.clusters.alerts import Seats, SomeSeats
+from app.clusters.alerts import SomeSeats
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
 from app.composer import form, origins, sheet, starting, suggestions
