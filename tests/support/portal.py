@@ -56,6 +56,7 @@ class Portal:
         self.url = f"http://127.0.0.1:{self.settings.port}"
         self.settings.private_data_dir()
         if not (path := database_path(self.settings)).exists():
+            path.touch(mode=0o600)
             path.write_bytes(empty_database())
         self.db = Database(self.settings)
         self._clients = contextlib.ExitStack()
