@@ -96,8 +96,9 @@ def test_a_new_form_keeps_the_last_surroundings_but_not_the_command(local, home)
     assert ("the-last-command" in page, 'value="5m"' in page) == (False, False)
 
 
-def test_without_a_cluster_the_composer_leads_to_the_welcome(admin):
-    assert "Add a cluster" in admin.pages.get("/compose", follow_redirects=True).text
+def test_without_a_cluster_the_forms_lead_to_the_welcome(admin):
+    for path in ("/compose", "/pipelines/new", "/interactive/new"):
+        assert "Add a cluster" in admin.pages.get(path, follow_redirects=True).text
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from app.accounts import job_secrets
 from app.accounts.access import Viewer
 from app.clusters import connections
-from app.clusters.alerts import Seats
+from app.clusters.alerts import SomeSeats
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
 from app.composer import form, sheet, starting
 from app.composer.form import Values
 from app.composer.preflight import Checking, Verdict
-from app.errors import BatchdeckError, NotFound
+from app.errors import BatchdeckError
 from app.interactive import sessions
 from app.interactive.sessions import PRESETS, Kind
 from app.jobs import records
@@ -34,14 +34,12 @@ class Launcher:
         self,
         request: Request,
         viewer: Viewer,
-        seats: Seats,
+        seats: SomeSeats,
         db: Db,
         sites: Sites,
         preflight: Checking,
         kind: Kind = Kind.SHELL,
     ) -> None:
-        if not seats:
-            raise NotFound("There is no cluster to work on yet.")
         self.request, self.viewer, self.seats, self.kind = request, viewer, seats, kind
         self.db, self.sites, self.preflight = db, sites, preflight
 

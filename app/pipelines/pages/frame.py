@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 
 from app.accounts.access import Viewer
-from app.clusters.alerts import Seats
+from app.clusters.alerts import SomeSeats
 from app.clusters.connections import Seat
 from app.clusters.profiles import Sites
 from app.composer import sheet
 from app.composer.form import Values
-from app.errors import BatchdeckError, NotFound
+from app.errors import BatchdeckError
 from app.jobs import records
 from app.jobs.drafts import Origin
 from app.pipelines import drafting, layout
@@ -32,13 +32,11 @@ class OrderPage:
         self,
         request: Request,
         viewer: Viewer,
-        seats: Seats,
+        seats: SomeSeats,
         db: Db,
         sites: Sites,
         launcher: Launching,
     ) -> None:
-        if not seats:
-            raise NotFound("There is no cluster to run a pipeline on yet.")
         self.request, self.viewer, self.seats = request, viewer, seats
         self.db, self.sites, self.launcher = db, sites, launcher
 
