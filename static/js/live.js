@@ -5,6 +5,7 @@ const live = document.querySelector("[data-events]");
 const listeners = new Map();
 let source;
 let retry;
+let refusals = 0; // In a row. A tab that is signed out would otherwise ask for ever, at full pace.
 
 /** Where the stream takes up again after a break. Sent as its query. */
 export const position = {};
@@ -27,9 +28,11 @@ function connect() {
   }
   source.addEventListener("error", () => {
     // The portal answered, but with no stream: the page will show why.
-    if (source.readyState === EventSource.CLOSED) refresh();
+    const refused = source.readyState === EventSource.CLOSED;
+    if (refused) refresh();
     disconnect();
-    retry = setTimeout(connect, 1500);
+    refusals = refused ? refusals + 1 : 0;
+    retry = setTimeout(connect, 1500 * Math.min(refusals || 1, 20));
   });
 }
 

@@ -9,6 +9,11 @@ from app.accounts.access import COOKIE
 
 expect.set_options(timeout=30_000)
 
+# Half-way between two colours, a button has too little contrast.
+FINISH_TRANSITIONS = """
+    for (const one of document.getAnimations()) if (one instanceof CSSTransition) one.finish();
+"""
+
 
 # Playwright's event loop would get in the way of other tests' own.
 @pytest.fixture(scope="module")
@@ -52,6 +57,7 @@ def look():
     """Checks a page's accessibility, and keeps a screenshot if SCREENSHOTS names a folder."""
 
     def look(page, name):
+        page.evaluate(FINISH_TRANSITIONS)
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
         violations = Axe().run(page).response["violations"]

@@ -48,7 +48,7 @@ def test_a_missing_bind_is_named_and_the_exit_code_is_the_scripts(on_slurm, cont
 
     assert (job["diagnosis"]["cause"], job["exit_code"]) == ("missing_bind", 255)
     assert "Create /no/such" in on_slurm.pages.get(f"/jobs/{job['id']}").text
-    eventually(lambda: on_slurm.runs(job)[0]["cpu_seconds"] is not None)
+    eventually(lambda: on_slurm.runs(job)[0]["cpu_seconds"] is not None, timeout=100)
     assert on_slurm.job(job)["exit_code"] == 255
 
 

@@ -28,24 +28,27 @@ def labelled_requests(monkeypatch):
 
 def queries(lab):
     """For each page and call, leaving out those of work in the background."""
-    engine, statements = lab.portal.service(Database).engine, []
+    lab.head.api.post("/usage/refresh").raise_for_status()
+    engine, labels = lab.portal.service(Database).engine, []
 
-    def note(*_):
-        statements.append(_REQUEST.get(None))
+    def note(statement):
+        if not statement.startswith("--"):  # These are SQLite's own.
+            labels.append(_REQUEST.get(None))
 
     def count(client, path):
         client.get(path, headers={"Counted-As": (label := uuid.uuid4().hex)}).raise_for_status()
-        return statements.count(label.encode())
+        return labels.count(label.encode())
 
-    event.listen(engine, "before_cursor_execute", note)
+    # At the driver, since reports go past SQLAlchemy.
+    event.listen(engine, "checkout", lambda connection, *_: connection.set_trace_callback(note))
     asked = [(lab.head.pages, path) for path in lab.pages()]
     asked += [(lab.head.api, path) for path in lab.calls()]
-    counts = [(path, count(client, path)) for client, path in asked]
-    event.remove(engine, "before_cursor_execute", note)
-    return counts
+    return [(path, count(client, path)) for client, path in asked]
 
 
-def test_queries_do_not_grow_with_the_lab(labelled_requests, portal, tmp_path):
+def test_queries_do_not_grow_with_the_lab(labelled_requests, portal, tmp_path, monkeypatch):
+    # Counting running jobs up to now depends on the clock.
+    monkeypatch.setattr("app.usage.ledger.booking.lagging", lambda *_: {})
     with ScriptedSlurm(tmp_path / "site") as site:
         site.set_up()
         site.command("sbatch", "echo $$")
@@ -53,9 +56,9 @@ def test_queries_do_not_grow_with_the_lab(labelled_requests, portal, tmp_path):
         lab = Lab(portal)
         lab.head.connect("site", "head", servers.PASSWORD)
 
-        lab.grow(members=1, jobs=20, each=2)
+        lab.grow(members=9, jobs=900, each=2)
         few = queries(lab)
-        lab.grow(members=5, jobs=50, each=6)
+        lab.grow(members=9, jobs=300, each=6)
         many = queries(lab)
 
     grown = [(path, a, b) for (_, a), (path, b) in zip(few, many, strict=True) if b > a + 1]

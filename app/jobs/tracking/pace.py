@@ -56,6 +56,10 @@ class Pace:
         self._for_jobs.no_later_than(delay)
         self._moved.set()
 
+    def when_spare(self, delay: float) -> None:
+        self._for_tasks.no_later_than(delay)
+        self._moved.set()
+
     def member_acted(self, delay: float) -> None:
         """What a member does by hand earns prompt answers. What jobs do only spends them."""
         self._count(QUERIES_PER_ACTION)

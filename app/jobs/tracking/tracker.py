@@ -114,8 +114,8 @@ class Tracker:
         except Exception:
             log.exception("Tracking failed for connection %s", self._link.connection_id)
         self.pace.asked(asking.commands, of_jobs=of_jobs, of_tasks=of_tasks, rest=rest)
-        if measure_soon and self.pace.has_spare:
-            self.pace.no_later_than(ACCOUNTING_LAG)
+        if measure_soon:
+            self.pace.when_spare(ACCOUNTING_LAG)
         self._after_round()
 
     async def _poll(self, asking: Round, seat: Seat) -> list[Tracked]:
