@@ -58,6 +58,9 @@ class Server(uvicorn.Server):
     def __init__(self, app: FastAPI, **options: Any) -> None:
         # No access log: addresses hold invitation secrets.
         options |= {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 3}
+        # Longer than clients and proxies keep an idle connection, or they would send on one
+        # just as we close it. Caddy keeps it for two minutes.
+        options["timeout_keep_alive"] = 130
         options["ws_per_message_deflate"] = False  # It would cost each terminal memory and time.
         # Notebooks are served beside the portal, out of reach of its routes, headers and limits.
         super().__init__(uvicorn.Config(app.state.services[NotebookHost].beside(app), **options))

@@ -31,7 +31,7 @@ class Gremlin:
     def run(self):
         faults = [self.kill_portal, self.kill_portal, self.cut_link, self.cut_link]
         faults += [self.restart_sshd, self.restart_controller]
-        while not self.dismissed.wait(self._chance.uniform(2, 6)):
+        while not self.dismissed.wait(self._chance.uniform(1, 3)):
             (fault := self._chance.choice(faults))()
             self.done[fault.__name__] += 1
 
@@ -52,7 +52,7 @@ class Gremlin:
     def restart_controller(self):
         # Now and then for longer than sbatch keeps trying.
         with self.slurm.without("slurmctld"):
-            time.sleep(self._chance.choice([0, 1, 12]))
+            time.sleep(self._chance.choice([0, 0, 1, 12]))
 
     def _wait_for_a_submission(self):
         """Most of the time nothing is under way, and a fault then proves little."""
