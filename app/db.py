@@ -148,6 +148,7 @@ def _engine(path: Path, *, foreign_keys: bool) -> Engine:
         connection.execute("PRAGMA synchronous = FULL")
         # Connections then share the system's cache, which a write does not empty as it does theirs.
         connection.execute(f"PRAGMA mmap_size = {2**31}")
+        connection.execute("PRAGMA cache_size = -500")  # In kB. Their own then need hold little.
         connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
 
     return engine
