@@ -19,7 +19,9 @@ def measure(member, slurm):
         yield from _everything(lab, "usual lab")
         yield _first_visit(lab.head.pages, "/")
         yield _first_visit(lab.head.pages, "/compose")
-        lab.grow(members=9 * USUAL["members"], jobs=9 * USUAL["jobs"], each=10 * USUAL["each"])
+        lab.grow(members=9 * USUAL["members"], jobs=0, each=10 * USUAL["each"])
+        for _ in range(9):  # In parts, so that the portal is never locked out for long.
+            lab.add_history(USUAL["jobs"])
         yield from _everything(lab, "tenfold lab")
     finally:
         slurm.run("bob", "scancel --me")

@@ -32,7 +32,7 @@ class Lab:
             name = f"member-{next(self._numbers)}"
             self._members.append(self.portal.add_person(name, Role.MEMBER, "lab"))
             self._history.connect(self._members[-1])
-        self._history.fill(self._members, jobs, days=365)
+        self.add_history(jobs)
         tasks = [run(now() - timedelta(days=2), task=task) for task in range(10 * each)]
         array = {"array": f"0-{len(tasks) - 1}", "tasks": {"completed": len(tasks)}}
         self.array = self._history.add(head, *tasks, **array).id
@@ -52,6 +52,9 @@ class Lab:
         for size in [1] * (each // 2) + [each]:
             steps = [pipelines.step(f"s{number}", spec=LATER) for number in range(size)]
             self.pipeline = pipelines.launch(head, *steps)
+
+    def add_history(self, jobs):
+        self._history.fill(self._members, jobs, days=365)
 
     def pages(self):
         job, template = f"/jobs/{self.job['id']}", f"/templates/{self.template['id']}"
