@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from app.usage.ledger.models import AMOUNTS, Amounts
 from app.usage.ledger.summing import Cell
@@ -40,10 +40,11 @@ CHARTED = ("gpu", "cpu", "ram", "jobs")
 
 
 class Figures(Amounts):
-    @classmethod
-    def of(cls, cells: Iterable[Cell], amounts: Sequence[str] = AMOUNTS) -> Self:
+    @staticmethod
+    def of(cells: Iterable[Cell], amounts: Sequence[str] = AMOUNTS) -> "Figures":
         columns = islice(zip(*cells, strict=True), 1, None)
-        return cls.model_validate(dict(zip(amounts, map(sum, columns), strict=False)))
+        # A report has hundreds, and copying is several times quicker than validating.
+        return _NOTHING.model_copy(update=dict(zip(amounts, map(sum, columns), strict=False)))
 
     def __bool__(self) -> bool:
         return bool(self.jobs or self.runs or self.seconds)
@@ -99,6 +100,9 @@ class Figures(Amounts):
     @property
     def failed_cpu_hours(self) -> float | None:
         return None if self.cpu_hours is None else self.failed_cpu / PER_HOUR
+
+
+_NOTHING = Figures()
 
 
 def _ratio(part: int, whole: int) -> float | None:
