@@ -153,6 +153,8 @@ def test_a_folder_comes_as_a_tar_with_its_links_and_odd_names(files):
         assert archive.extractfile(os.fsdecode(b"run/\xff\n")).read() == DATA[:200_000]
     with unpacked("run", only=["--help", "a\\tb"]) as archive:
         assert archive.getnames() == ["--help", "a\\tb"]
+    # With more padding than it expects, a piped tar would leave before curl has finished.
+    assert len(files.api("GET", "archive", "run", only="data").content) == tarfile.RECORDSIZE
     assert files.api("GET", "archive", "run", only="../latest").status_code == 422
     assert files.api("GET", "archive", "gone").status_code == 404
 

@@ -153,7 +153,7 @@ class Archive(Stream):
         self.tar: Any = self.resources.enter_context(
             subprocess.Popen(
                 # Without --no-unquote, tar reads backslashes in names as escapes.
-                [b"tar", b"-cf", b"-", b"-b256", b"--no-unquote", b"--", *map(native, names)],
+                [b"tar", b"-cf", b"-", b"--no-unquote", b"--", *map(native, names)],
                 cwd=native(folder),
                 env={"PATH": os.environ.get("PATH", os.defpath)},  # TAR_OPTIONS could drop files.
                 stdin=subprocess.DEVNULL,
