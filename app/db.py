@@ -136,9 +136,13 @@ def copy_database(
 
 def _engine(path: Path, *, foreign_keys: bool) -> Engine:
     url = URL.create("sqlite", database=str(path))
-    # Errors reach the log, which must hold no script and no digest.
     engine = create_engine(
-        url, connect_args={"timeout": 30}, pool_size=8, max_overflow=-1, hide_parameters=True
+        url,
+        connect_args={"timeout": 30},
+        pool_size=4,
+        max_overflow=-1,
+        pool_use_lifo=True,  # The connection used last has the statements prepared.
+        hide_parameters=True,  # Errors reach the log, which must hold no script and no digest.
     )
 
     @event.listens_for(engine, "connect")

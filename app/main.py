@@ -11,6 +11,7 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.accounts import sso
 from app.accounts.gate import Gate
@@ -54,6 +55,15 @@ from app.web.traffic import Traffic
 LARGEST_BODY = 8 * 2**20
 
 
+def _leaving_nothing_behind(app: ASGIApp) -> ASGIApp:
+    """Uvicorn keeps an idle connection's last scope, with all that the request has put there."""
+
+    async def on_a_copy(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, "state": {}}, receive, send)
+
+    return on_a_copy
+
+
 class Server(uvicorn.Server):
     def __init__(self, app: FastAPI, **options: Any) -> None:
         # No access log: addresses hold invitation secrets.
@@ -63,7 +73,8 @@ class Server(uvicorn.Server):
         options["timeout_keep_alive"] = 130
         options["ws_per_message_deflate"] = False  # It would cost each terminal memory and time.
         # Notebooks are served beside the portal, out of reach of its routes, headers and limits.
-        super().__init__(uvicorn.Config(app.state.services[NotebookHost].beside(app), **options))
+        both = app.state.services[NotebookHost].beside(app)
+        super().__init__(uvicorn.Config(_leaving_nothing_behind(both), **options))
         self._changes: Changes = app.state.services[Changes]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -88,6 +88,20 @@ def accounting(slurm, user, batch):
     return [(name, job, state.lower(), int(code.split(":")[0])) for name, job, state, code in rows]
 
 
+def check_against_accounting(member, slurm, user, batch):
+    def accounted():
+        """It lags, above all after the controller's restart."""
+        rows = accounting(slurm, user, batch)
+        return len(rows) >= len(ours) and all(State(row[2]).final for row in rows) and rows
+
+    eventually(lambda: all(State(job["state"]).final for job in member.jobs()), 300)
+    ours = [(j["name"], j["scheduler_id"], j["state"], j["exit_code"]) for j in member.jobs()]
+
+    assert len({name for name, *_ in ours}) == len(ours) == SUBMISSIONS // len(USERS)
+    assert Counter(ours) == Counter(eventually(accounted, 120))
+    assert not [job for job in member.jobs(from_shell=True) if job["name"].startswith(batch)]
+
+
 @pytest.mark.timeout(1800)
 @pytest.mark.skipif(os.geteuid() != 0, reason="restarting the test cluster's daemons needs root")
 def test_no_job_is_lost_or_doubled_and_each_ends_as_accounting_says(slurm, tmp_path, report):
@@ -111,14 +125,7 @@ def test_no_job_is_lost_or_doubled_and_each_ends_as_accounting_says(slurm, tmp_p
             mischief.result()
 
         for user, member in members.items():
-            eventually(lambda m=member: all(State(j["state"]).final for j in m.jobs()), 300)
-            ours = [
-                (j["name"], j["scheduler_id"], j["state"], j["exit_code"]) for j in member.jobs()
-            ]
-
-            assert len({name for name, *_ in ours}) == SUBMISSIONS // len(USERS)
-            assert Counter(ours) == Counter(accounting(slurm, user, batch))
-            assert not [j for j in member.jobs(from_shell=True) if j["name"].startswith(batch)]
+            check_against_accounting(member, slurm, user, batch)
 
     assert len(gremlin.done) == 4
     assert tries["submitting"] + tries["no answer"] >= 10
