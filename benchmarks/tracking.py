@@ -5,11 +5,12 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 
 from benchmarks.timing import Figure
 from tests.support.portal import server_events
 
-JOBS = 12
+JOBS = 10
 WAITING = 200
 TABS = 20
 MINUTES = 3
@@ -26,13 +27,14 @@ def measure(member, slurm):
         )
     with slurm.bashrc_starting_with("alice", f"PATH={folder}:$PATH"):
         member.connect("hpc", "alice", slurm.password("alice"))
+    yield _starts_and_ends(member, slurm, "Job start or end to client")
     queue_up = "sbatch -J waiting --begin=now+1day --wrap true"
     slurm.run("alice", f"for _ in $(seq {WAITING}); do {queue_up}; done")
     try:
         with ThreadPoolExecutor(TABS) as pool:
             closed = threading.Event()
             tabs = [pool.submit(_keep_tab_open, member, closed) for _ in range(TABS)]
-            yield from _starts_and_ends(member, slurm)
+            yield _starts_and_ends(member, slurm, f"The same, {WAITING} waiting jobs, {TABS} tabs")
             time.sleep(10)  # The last job's figures are fetched.
             slurm.run("alice", f": > {folder}/calls")
             time.sleep(60 * MINUTES)
@@ -47,16 +49,27 @@ def measure(member, slurm):
 
 
 def _keep_tab_open(member, closed):
-    """Fetches the overview whenever it is told to, at most as often as a page does."""
-    pages = member.portal.client(cookies=member.pages.cookies)
-    with pages.stream("GET", "/events") as response:
-        for _ in server_events(response):
-            if closed.wait(0.25):
-                return
+    """Fetches the overview as a page does: once for all that it was told meanwhile."""
+    pages, told = member.portal.client(cookies=member.pages.cookies), threading.Event()
+
+    def fetch():
+        while told.wait() and not closed.is_set():
+            told.clear()
             pages.get("/").raise_for_status()
+            time.sleep(0.25)
+
+    with ThreadPoolExecutor(1) as pool, pages.stream("GET", "/events") as response:
+        fetching = pool.submit(fetch)
+        try:
+            for _ in takewhile(lambda _: not closed.is_set(), server_events(response)):
+                told.set()
+        finally:
+            closed.set()
+            told.set()
+    fetching.result()
 
 
-def _starts_and_ends(member, slurm):
+def _starts_and_ends(member, slurm, work):
     ours, polled = [], []
     with slurm.kept_connection("alice") as run, ThreadPoolExecutor() as pool:
         for _ in range(JOBS):
@@ -69,7 +82,7 @@ def _starts_and_ends(member, slurm):
             )
             ours += [seen[state] - at for state, at in happened.items()]
             polled += [polling.result()[state.upper()] - at for state, at in happened.items()]
-    yield Figure("Job start or end to client", ours, "polling each 2 s", polled)
+    return Figure(work, ours, "polling each 2 s", polled)
 
 
 def _poll(run, job):
