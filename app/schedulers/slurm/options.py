@@ -128,11 +128,11 @@ def read_options(words: Sequence[tuple[int, str]], header: Header) -> list[tuple
                     if not rest:
                         raise ValueError(f"--{name} needs a value.")
                     value = rest.pop()[1]
-                if undone := _OPPOSITES.get(name):
-                    header.options = [one for one in header.options if one.name != undone]
                 header.options.append(Option(_SYNONYMS.get(name, name), value, line))
         except ValueError as error:
             header.problems.append((line, str(error)))
+    if last := header.last(*_OPPOSITES):
+        header.options = [one for one in header.options if one.name != _OPPOSITES[last.name]]
     return list(reversed(rest))
 
 
