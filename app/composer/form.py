@@ -53,11 +53,14 @@ _PARTNERS = {
 }
 
 
-def sent(data: FormData) -> Values:
-    values = {
+def texts(data: FormData) -> Values:
+    return {
         name: value.replace("\r\n", "\n") for name, value in data.items() if isinstance(value, str)
     }
-    return values | {name: " ".join(map(str, data.getlist(name))) for name in _SEVERAL}
+
+
+def sent(data: FormData) -> Values:
+    return texts(data) | {name: " ".join(map(str, data.getlist(name))) for name in _SEVERAL}
 
 
 def read_spec(values: Mapping[str, str]) -> JobSpec:

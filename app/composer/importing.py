@@ -23,9 +23,8 @@ async def fetch(links: Links, profiles: Profiles, seat: Seat, path: str) -> tupl
     path = profiles.target(seat.cluster, seat.usable()).expand(path.strip())
     worker = await links.of(seat.usable()).worker()
     try:
-        return mending.decode(await worker.read_whole(path, LONGEST_SCRIPT)), posixpath.dirname(
-            path
-        )
+        data = await worker.read_whole(path, LONGEST_SCRIPT)
+        return mending.decode(data), posixpath.dirname(path)
     except RemoteError as error:
         raise Invalid(f"{error.message.rstrip('.')}.", field="path") from None
 

@@ -64,6 +64,10 @@ class Saving(Written):
     keep_paths: bool = False
     share_anyway: bool = False
 
+    @property
+    def wishes(self) -> dict[str, bool]:
+        return {"keep_paths": self.keep_paths, "share_anyway": self.share_anyway}
+
 
 class TemplateIn(Saving):
     visibility: Visibility = Visibility.PRIVATE
@@ -166,11 +170,8 @@ async def list_pipelines(
 @router.post("/templates", status_code=201)
 async def save_pipeline(caller: Caller, db: Db, sites: Sites, body: TemplateIn) -> Saved:
     """It becomes a template, which the calls under `/templates` read, share, export and delete."""
-    wishes = body.model_dump(include={"keep_paths", "share_anyway"})
-    author, audience = (
-        await db.read(Author.of, sites, caller, **wishes),
-        Audience(body.visibility, body.group),
-    )
+    author = await db.read(Author.of, sites, caller, **body.wishes)
+    audience = Audience(body.visibility, body.group)
     return Saved.of(await db.write(saving.create, author, body.blueprint, audience, body.note))
 
 
@@ -178,8 +179,7 @@ async def save_pipeline(caller: Caller, db: Db, sites: Sites, body: TemplateIn) 
 async def save_pipeline_version(
     caller: Caller, db: Db, sites: Sites, template_id: Id, body: VersionIn
 ) -> Saved:
-    wishes = body.model_dump(include={"keep_paths", "share_anyway"})
-    author = await db.read(Author.of, sites, caller, **wishes)
+    author = await db.read(Author.of, sites, caller, **body.wishes)
     return Saved.of(
         await db.write(saving.save, author, template_id, body.blueprint, body.based_on, body.note)
     )

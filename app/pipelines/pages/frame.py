@@ -12,7 +12,7 @@ from app.clusters.alerts import SomeSeats
 from app.clusters.connections import Seat
 from app.clusters.profiles import Sites
 from app.composer import sheet
-from app.composer.form import Values
+from app.composer.form import Values, texts
 from app.errors import BatchdeckError
 from app.jobs import records
 from app.jobs.drafts import Origin
@@ -41,8 +41,7 @@ class OrderPage:
         self.db, self.sites, self.launcher = db, sites, launcher
 
     async def values(self) -> Values:
-        sent = await self.request.form(max_fields=MOST_FIELDS)
-        return {name: v.replace("\r\n", "\n") for name, v in sent.items() if isinstance(v, str)}
+        return texts(await self.request.form(max_fields=MOST_FIELDS))
 
     async def usual_place(self) -> Values:
         """The cluster and account of the member's last job, if steps can wait there."""
