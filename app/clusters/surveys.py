@@ -15,7 +15,7 @@ from app.clusters.profiles import Profiles
 from app.db import Database, now
 from app.errors import BatchdeckError
 from app.remote.client import Worker
-from app.remote.commands import Command
+from app.remote.commands import LONGEST_REPORT, Command
 from app.remote.errors import RemoteError
 from app.schedulers.base import Query
 from app.spec.inventory import Inventory
@@ -51,7 +51,7 @@ _LIST_MODULES = "command -v module >/dev/null && { module -t spider || module -t
 
 _SOFTWARE = [
     Query(Command(["bash", "-c", _FIND_SOFTWARE]), _read_software),
-    Query(Command(["bash", "-c", _LIST_MODULES]), _read_modules),
+    Query(Command(["bash", "-c", _LIST_MODULES], limit=LONGEST_REPORT), _read_modules),
 ]
 
 

@@ -38,9 +38,8 @@ async def record_commit(db: Database, worker: Worker, job_id: int, folder: str) 
     # Without optional locks, so that the member's own git never finds the index locked.
     options = ("status", "--porcelain=v2", "--branch", "--untracked-files=no")
     with contextlib.suppress(BatchdeckError):  # No git, no repository, or no answer.
-        status = await worker.output_of(
-            Command(["git", *options], {"GIT_OPTIONAL_LOCKS": "0"}, folder=folder)
-        )
+        git = Command(["git", *options], {"GIT_OPTIONAL_LOCKS": "0"}, folder=folder)
+        status = (await worker.run(git)).stdout  # Its start is enough, if it is too long.
         if commit := re.search(r"(?m)^# branch\.oid ([0-9a-f]{40,64})$", status):
             await db.write(_store, job_id, commit[1], bool(re.search(r"(?m)^[^#\n]", status)))
 

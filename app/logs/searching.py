@@ -19,6 +19,7 @@ SECONDS = 2.0  # After this a search answers with what it has, and says where to
 LEAST_REACH = 64 * 1024
 MOST_REACH = 2**20
 TOTAL_REACH = 256 * 2**20
+FILES_AT_ONCE = 800  # So that even the longest matches fit in one answer.
 
 # Numbering a line means reading all that comes before it, on a machine that others share.
 NUMBERED_UP_TO = 256 * 2**20
@@ -113,5 +114,9 @@ async def last_matches(worker: Worker, paths: Sequence[str], pattern: str) -> li
     A file that cannot be read has none. A pattern that is wrong or too slow raises `Invalid`.
     """
     reach = min(max(TOTAL_REACH // max(len(paths), 1), LEAST_REACH), MOST_REACH)
-    request = {"paths": list(paths), "pattern": pattern, "reach": reach, "longest": LONGEST_MATCH}
-    return list(await scan(worker, "last_matches", **request))
+    request = {"pattern": pattern, "reach": reach, "longest": LONGEST_MATCH}
+    matches: list[str | None] = []
+    for start in range(0, len(paths) or 1, FILES_AT_ONCE):  # With none, the pattern is checked.
+        some = paths[start : start + FILES_AT_ONCE]
+        matches += await scan(worker, "last_matches", paths=some, **request)
+    return matches

@@ -10,6 +10,9 @@ from app.remote.worker import ADVICE
 _TOOLS = Path(__file__).with_name("tools.py").read_text(encoding="utf-8")
 _SCANNER = Path(__file__).with_name("scanner.py").read_text(encoding="utf-8")
 
+LONGEST_REPORT = 32 * 2**20  # For the few commands whose output grows with a member's jobs.
+LONGEST_COMPLAINT = 4000
+
 
 @dataclass(frozen=True)
 class Command:
@@ -20,7 +23,7 @@ class Command:
     unset: str = ""  # A pattern for the names of login variables to leave out.
     folder: str = "~"
     timeout: float = 60
-    limit: int = 32 * 2**20
+    limit: int = 2 * 2**20
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Result:
         if self.cut:
             return "No answer in time." if self.cut == "timeout" else "The answer was too long."
         said = self.stderr.strip() or self.stdout.strip() or f"Exit code {self.status}."
+        said = said[-LONGEST_COMPLAINT:]
         for number, advice in ADVICE.items():
             if said.rstrip(".").endswith(os.strerror(number)):
                 return said.rstrip(".") + advice

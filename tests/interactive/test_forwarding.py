@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from app.interactive.notebooks import servers
+from app.interactive.notebooks import holding, servers
 from app.remote import channels
 from tests.support.notebooks import browser_at_notebooks, ticket_link
 from tests.support.terminals import start_session
@@ -50,6 +50,9 @@ def tell_token(connection, request):
 def echo_in_pieces(connection):
     with contextlib.suppress(ConnectionClosed):
         for message in connection:
+            if message == "begin":  # A message of 700 kB that never ends.
+                connection.socket.sendall(b"\x82\x7f" + (10**6).to_bytes(8) + bytes(700_000))
+                continue
             connection.send([message[:1], message[:0], message[1:]])
 
 
@@ -85,6 +88,29 @@ def test_requests_and_messages_pass_whole_up_to_the_limit_of_connections(noteboo
 
         monkeypatch.setattr(channels, "MOST_CHANNELS", 1)
         assert "Close some notebooks" in notebook.browser.get(notebook.path).text
+
+
+def test_a_members_notebooks_share_one_allowance_for_unfinished_messages(notebook, monkeypatch):
+    monkeypatch.setattr(holding, "MOST_HELD", 10**6)
+
+    def echoes(kernel, size):
+        with contextlib.suppress(ConnectionClosed):
+            kernel.send(message := bytes(size))
+            return kernel.recv(10) == message
+
+    def another_echoes(size):
+        with notebook.socket() as kernel:
+            return echoes(kernel, size)
+
+    with notebook.socket() as kernel:
+        assert all(echoes(kernel, 400_000) for _ in range(4))
+        assert echoes(kernel, 10)
+        kernel.send("begin")
+
+        eventually(lambda: not another_echoes(400_000))
+        assert another_echoes(100_000)
+
+    eventually(lambda: another_echoes(900_000))
 
 
 def test_whoever_has_the_port_after_jupyter_is_not_served(notebook, monkeypatch):

@@ -12,6 +12,7 @@ from websockets.protocol import State
 from websockets.typing import Subprotocol
 from websockets.uri import WebSocketURI
 
+from app.interactive.notebooks.holding import Hold
 from app.interactive.racing import first_of
 from app.remote.channels import Writer
 from app.remote.client import Reader
@@ -73,7 +74,9 @@ async def http(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, token
         raise RemoteError(f"JupyterLab broke off its answer ({error}).") from error
 
 
-async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, token: str) -> None:
+async def websocket(
+    scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, token: str, hold: Hold
+) -> None:
     reader, writer = tunnel
     protocol = ClientProtocol(
         WebSocketURI(False, "localhost", 80, _target(scope).decode("latin-1"), ""),
@@ -100,9 +103,13 @@ async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, 
 
     async def from_jupyter() -> None:
         message, is_text = bytearray(), False
+        # The server buffers the message sent last, and takes the next once that has gone.
+        arriving = leaving = 0
         while protocol.state in (State.CONNECTING, State.OPEN) and (
             data := await reader.read(PIECE)
         ):
+            arriving += len(data)
+            hold(arriving + leaving)
             protocol.receive_data(data)
             await flush()  # Answers to pings.
             if protocol.handshake_exc:
@@ -116,7 +123,11 @@ async def websocket(scope: Scope, receive: Receive, send: Send, tunnel: Tunnel, 
                     message += event.data
                     if event.fin:
                         await send(_for_browser(message, is_text))
+                        arriving, leaving = 0, len(message)
                         message.clear()
+                elif not message:
+                    arriving = 0  # It was a ping.
+            hold(arriving + leaving)
         await send({"type": "websocket.close"})
 
     request = protocol.connect()

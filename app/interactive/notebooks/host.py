@@ -12,6 +12,7 @@ from app.clusters.links import Links
 from app.db import Database
 from app.errors import BatchdeckError, Forbidden, NotSignedIn
 from app.interactive.notebooks import addresses, forwarding
+from app.interactive.notebooks.holding import Holdings
 from app.interactive.notebooks.passes import TICKET_LIFETIME, Passes
 from app.interactive.notebooks.servers import Servers, notebook_at
 from app.interactive.racing import first_of
@@ -37,6 +38,7 @@ class NotebookHost:
         self._sign_ins = sign_ins
         self._passes = passes
         self._servers = servers
+        self._holdings = Holdings()
         self._secure = (settings.notebook_url or "").startswith("https")
         # With this prefix, browsers let no neighbouring host set the cookie.
         self._pass_cookie = "__Host-" * self._secure + "batchdeck-notebooks"
@@ -105,11 +107,11 @@ class NotebookHost:
         server = await self._servers.find(view)
         line = await self._links.of(view.own.connection()).line()
         async with line.channels.tunnel(server.hostname, server.port) as tunnel:
-            relay = forwarding.http if request.scope["type"] == "http" else forwarding.websocket
-            await first_of(
-                relay(request.scope, receive, send, tunnel, server.token),
-                self._sign_ins.watch(visitor),
-            )
+            with self._holdings.of(visitor.person.id) as hold:
+                ends = request.scope, receive, send, tunnel, server.token
+                is_http = request.scope["type"] == "http"
+                relay = forwarding.http(*ends) if is_http else forwarding.websocket(*ends, hold)
+                await first_of(relay, self._sign_ins.watch(visitor))
 
     def _set_cookie(self, response: Response, name: str, value: str, age: int | None) -> None:
         response.set_cookie(name, value, age, httponly=True, samesite="lax", secure=self._secure)

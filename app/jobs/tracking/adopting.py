@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from sqlmodel import Session, col, select
 
 from app.clusters.models import Connection
 from app.jobs import search
 from app.jobs.models import Job, Run, Source
-from app.jobs.tracking.tracked import SLACK, Tracked, index, is_about
+from app.jobs.tracking.tracked import SLACK, Tracked, followed_under, index, is_about, waiting_in
 from app.schedulers.reports import Report, State
-from app.spec.arrays import parse_tasks
+from app.spec.arrays import MOST_TASKS, parse_tasks
+
+# What an account says decides how much is followed. Others are taken in later, or once they end.
+MOST_AT_ONCE = 1000
+MOST_FOLLOWED = 10_000
 
 
 def take_in(
@@ -18,13 +23,14 @@ def take_in(
 ) -> list[tuple[Tracked, list[Report]]]:
     """New jobs, and finished ones of which there is news, each with the reports about it."""
     by_id = index(reports)
-    ids = {report.scheduler_id for report in reports}
+    ids = list(dict.fromkeys(report.scheduler_id for report in reports))[: 2 * MOST_FOLLOWED]
     stored = defaultdict(list)
     known = select(Job).where(*Job.under(connection), col(Job.scheduler_id).in_(ids))
     for job in session.exec(known):
         stored[job.scheduler_id].append(job)
 
-    reopened, new = [], []
+    reopened = []
+    strangers: list[list[Report]] = []
     for scheduler_id in ids:
         left = by_id[scheduler_id]
         for job in stored[scheduler_id]:
@@ -34,8 +40,10 @@ def take_in(
                 runs = session.exec(select(Run).filter_by(job_id=job.id))
                 job.tracked = True
                 reopened.append((Tracked(job, list(runs)), own))
-        new += [(Tracked(_new_job(connection, own[0]), []), own) for own in _by_job(left)]
+        strangers += _by_job(left)
 
+    admitted = islice(_with_room(session, connection, strangers), MOST_AT_ONCE)
+    new = [(Tracked(_new_job(connection, own[0]), []), own) for own in admitted]
     session.add_all(one.job for one, _ in new)
     session.flush()
     sources = [Source(job_id=one.job.id, script="", handover={}) for one, _ in new]
@@ -44,6 +52,24 @@ def take_in(
         session, [(one.job, source) for (one, _), source in zip(new, sources, strict=True)]
     )
     return reopened + new
+
+
+def _with_room(
+    session: Session, connection: Connection, jobs: Sequence[list[Report]]
+) -> Iterator[list[Report]]:
+    yield from (own for own in jobs if _have_ended(own))
+    if active := [own for own in jobs if not _have_ended(own)]:
+        counts = session.exec(select(Job.tasks).where(*followed_under(connection))).all()
+        tasks = sum(sum(by_state.values()) for by_state in counts)
+        for own in active[: max(MOST_FOLLOWED - len(counts), 0)]:
+            if tasks > MOST_TASKS:
+                return
+            tasks += len(own) + len(waiting_in(own))
+            yield own
+
+
+def _have_ended(reports: Sequence[Report]) -> bool:
+    return all(report.ended_at for report in reports)
 
 
 def _is_news(reports: Sequence[Report], job: Job) -> bool:

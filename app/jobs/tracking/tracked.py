@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
 from app.clusters.models import Connection
@@ -80,10 +81,14 @@ def waiting_in(reports: Iterable[Report]) -> set[int]:
     return {task for report in reports for task in parse_tasks(report.task_range)}
 
 
-def load_tracked(session: Session, connection: Connection) -> list[Tracked]:
+def followed_under(connection: Connection) -> list[ColumnElement[bool]]:
     # SQLite uses the index only for a comparison.
-    wanted = (col(Job.tracked) == True, *Job.under(connection))  # noqa: E712
-    tracked = {job.id: Tracked(job, []) for job in session.exec(select(Job).where(*wanted))}
+    return [col(Job.tracked) == True, *Job.under(connection)]  # noqa: E712
+
+
+def load_tracked(session: Session, connection: Connection) -> list[Tracked]:
+    jobs = session.exec(select(Job).where(*followed_under(connection)))
+    tracked = {job.id: Tracked(job, []) for job in jobs}
     for run in session.exec(select(Run).where(col(Run.job_id).in_(tracked))):
         tracked[run.job_id].runs.append(run)
     return list(tracked.values())

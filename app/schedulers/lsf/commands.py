@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.remote.commands import Command
+from app.remote.commands import LONGEST_REPORT, Command
 from app.schedulers.base import Selection
 from app.schedulers.lsf.directives import FIRST_TASK
 from app.spec.arrays import format_tasks, parse_tasks
@@ -30,7 +30,7 @@ bjobs -noheader -o 'stat jobid jobindex' "${@:3}" |
 
 
 def call(*argv: str) -> Command:
-    return Command(["bash", "-c", _FORGIVING, "lsf", *argv], env=_ENV)
+    return Command(["bash", "-c", _FORGIVING, "lsf", *argv], env=_ENV, limit=LONGEST_REPORT)
 
 
 def on_those_in(states: str, action: str, jobs: Sequence[Selection]) -> Command:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from app.remote.commands import Command
+from app.remote.commands import LONGEST_REPORT, Command
 from app.schedulers.reports import MARKER_PREFIX, Report, State, Trail
 from app.schedulers.slurm import measurements
 from app.schedulers.slurm.units import read_size, read_time
@@ -64,7 +64,8 @@ Row = dict[str, str | None]
 def query_command(*argv: str) -> Command:
     """With times as seconds, task ranges whole, and no login variable to reshape the answer."""
     env = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-    return Command(argv, env=env, unset=r"(SQUEUE|SACCT|SCANCEL|SCONTROL|SINFO)_.*|SLURM_CLUSTERS")
+    unset = r"(SQUEUE|SACCT|SCANCEL|SCONTROL|SINFO)_.*|SLURM_CLUSTERS"
+    return Command(argv, env, unset, limit=LONGEST_REPORT)
 
 
 def read_squeue(text: str) -> list[Report]:

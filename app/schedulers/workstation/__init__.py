@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from app.errors import Invalid
-from app.remote.commands import Command, Result
+from app.remote.commands import LONGEST_REPORT, Command, Result
 from app.remote.errors import RemoteError
 from app.schedulers.base import (
     Batch,
@@ -38,7 +38,8 @@ _NO_QUEUE = "This machine has no queue"
 
 
 def _runner(target: Target, *arguments: str) -> Command:
-    return Command(["python3", "-ISc", _RUNNER, target.folder("runs"), *arguments])
+    argv = ["python3", "-ISc", _RUNNER, target.folder("runs"), *arguments]
+    return Command(argv, limit=LONGEST_REPORT)
 
 
 def _settings(batch: Batch) -> dict[str, str]:
