@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
+from app.spec import naming
 from app.spec.arrays import Array
 from app.spec.resources import Resources
 from app.spec.sweeps import Sweep
@@ -13,8 +14,6 @@ from app.spec.values import Duration, Line, Shell, Text, Value, VariableName, Wo
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 LONGEST_PROJECT = 64
-# Words that often begin a command, and say nothing of what it does.
-_SHELL_WORDS = ("for", "while", "until", "if", "case", "set", "cd", "export", "source")
 
 Launcher = Literal["plain", "srun", "torchrun", "matlab"]
 Project = Annotated[Line, StringConstraints(max_length=LONGEST_PROJECT)]
@@ -92,16 +91,7 @@ class JobSpec(Resources):
 
     @property
     def title(self) -> str:
-        """The name, or else one taken from the command: "train" for `python train.py`."""
-        if self.name:
-            return self.name
-        lines = (line for line in self.command.splitlines() if not line.lstrip().startswith("#"))
-        words = " ".join(lines).split()
-        script = next((w for w in words if w.endswith((".py", ".sh", ".R", ".jl", ".m"))), None)
-        first = next((word for word in words[:1] if word not in _SHELL_WORDS), "")
-        chosen = script.rpartition(".")[0] if script else first
-        name = re.search(r"\w[\w.-]{0,39}", chosen.rpartition("/")[2])
-        return name[0] if name else "job"
+        return self.name or naming.after_command(self.command)
 
     @property
     def task_range(self) -> str | None:

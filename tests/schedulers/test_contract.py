@@ -64,6 +64,16 @@ def test_jobs_end_as_their_commands_do_and_are_remembered(site):
 
 
 @everywhere
+def test_a_script_without_a_name_is_called_after_its_work(site):
+    script = "#!/bin/sh\n#SBATCH --output=%x.log\ncd /\nbasename /heard\n"
+
+    job = site.member.run(script=script)
+
+    assert (job["script"], site.member.log(job)) == (script, "heard\n")
+    assert job["name"] == site.reports(job)[0].name == "basename"
+
+
+@everywhere
 def test_a_scripts_log_is_live_and_a_cancel_ends_it(site):
     script = '#!/bin/sh\necho "got $2"\nexec sleep 100\n'
     body = {"cluster": site.member.cluster, "script": script, "arguments": ["-x", "$a 'b\n#c"]}

@@ -18,7 +18,6 @@ from app.spec.resources import Gpus, Resources
 from app.spec.site import Target
 
 FIRST_TASK = 1
-UNNAMED = "job.sh"  # Left to itself, LSF names a job by its whole text.
 
 Values = dict[str, object]  # True stands for an option without a value.
 
@@ -58,7 +57,7 @@ def overrides(asked: Resources, own: JobSpec, target: Target) -> list[str]:
     if extra.problems:
         raise Invalid(extra.problems[0][1], field="override.directives")
     # The script's amounts stay as it wrote them, also when the cores that they count for change.
-    own = own.model_copy(update={"name": own.name or UNNAMED, "memory": None, "scratch": None})
+    own = own.model_copy(update={"name": own.title, "memory": None, "scratch": None})
     before = _requests(own, target)
     after = _requests(own.model_copy(update={n: value for n, value in asked if value}), target)
     return _merge(

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 
 from app.schedulers.base import Batch, Plan
 from app.schedulers.headers import Option
-from app.schedulers.lsf.directives import FIRST_TASK, UNNAMED
+from app.schedulers.lsf.directives import FIRST_TASK
 from app.schedulers.lsf.options import INTERACTIVE, STDERR, STDOUT, read_script, split_name
 from app.schedulers.lsf.units import read_time
+from app.spec import naming
 from app.spec.arrays import Array
 from app.spec.findings import Finding, error, warning
 from app.spec.shell import VARIABLE
@@ -47,7 +48,7 @@ def read(batch: Batch, target: Target) -> Plan:
     if re.search(r"(?m)^#SBATCH", batch.script) and not header.options:
         message = "#SBATCH lines do nothing here. Import the script to have them translated."
         findings.append(warning(message, None))
-    return Plan(name or UNNAMED, stdout, stderr, array, findings)
+    return Plan(name or naming.after_script(batch.script), stdout, stderr, array, findings)
 
 
 def refusals(options: Iterable[Option]) -> Iterator[Finding]:

@@ -14,7 +14,6 @@ from app.schedulers.base import Batch
 from app.schedulers.dependencies import Dependency
 from app.schedulers.headers import Option
 from app.schedulers.lsf import plan
-from app.schedulers.lsf.directives import UNNAMED
 from app.schedulers.lsf.options import (
     STDERR,
     STDOUT,
@@ -25,7 +24,7 @@ from app.schedulers.lsf.options import (
 )
 from app.schedulers.refusals import Advice, explain_refusal
 from app.schedulers.reports import MARKER_PREFIX, Accepted, Refused
-from app.spec import shell
+from app.spec import naming, shell
 from app.spec.site import Target
 
 _ACCEPTED = re.compile(r"(?m)^Job <([1-9][0-9]*)> is submitted.*$")
@@ -75,7 +74,8 @@ def command(batch: Batch, path: str, marker: str, target: Target) -> Command:
     header = read_script(batch.script, batch.options)
     description = " ".join(filter(None, [header.value("-Jd"), MARKER_PREFIX + marker]))
     ours = [
-        Option("-J", header.value("-J") or UNNAMED),
+        # Left to itself, LSF names a job by its whole text.
+        Option("-J", header.value("-J") or naming.after_script(batch.script)),
         Option("-Jd", description),
         Option("-o", posixpath.join(posixpath.dirname(path), "report-%I.txt")),
     ]

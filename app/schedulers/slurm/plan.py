@@ -10,6 +10,7 @@ from app.schedulers.base import Batch, Plan
 from app.schedulers.slurm.directives import GPU_OPTIONS, MEMORY_OPTIONS
 from app.schedulers.slurm.options import Header, Option, read_script
 from app.schedulers.slurm.units import is_size, is_time, read_size, write_time
+from app.spec import naming
 from app.spec.arrays import Array
 from app.spec.findings import Finding, Fix, error, warning
 from app.spec.quantities import format_size, parse_duration, parse_size
@@ -39,7 +40,7 @@ def read(batch: Batch, target: Target) -> Plan:
     folder = folder.replace("%", "%%")
     stdout = header.value("output") or ("slurm-%A_%a.out" if array else "slurm-%j.out")
     return Plan(
-        name=header.value("job-name") or "job.sh",
+        name=header.value("job-name") or naming.after_script(batch.script),
         stdout=posixpath.join(folder, stdout),
         stderr=posixpath.join(folder, header.value("error") or stdout),
         array=array,

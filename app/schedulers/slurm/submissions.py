@@ -10,6 +10,7 @@ from app.schedulers.refusals import Advice, explain_refusal
 from app.schedulers.reports import Accepted, Estimate, Refused
 from app.schedulers.slurm.options import read_script
 from app.schedulers.slurm.waiting import FORGOTTEN
+from app.spec import naming
 
 # Members set these in ~/.bashrc as their defaults. They hold where the script is silent.
 _DEFAULTS = ("account", "partition", "qos", "reservation", "constraint", "wckey")
@@ -79,6 +80,9 @@ def command(batch: Batch, words: Sequence[str]) -> Command:
     """sbatch, without the login variables that it would put above the script."""
     header = read_script(batch.script)
     overrides = [option.word for option in read_script("", batch.options).options]
+    if not read_script(batch.script, batch.options).value("job-name"):
+        # Slurm would name it after its file, which is job.sh for every job.
+        overrides.append(f"--job-name={naming.after_script(batch.script)}")
     kept = "".join(f"(?!{name.upper()}$)" for name in _DEFAULTS if not header.last(name))
     unset = f"SBATCH_{kept}.*|SLURM_(MEM_PER_.*|CLUSTERS|HINT)"
     return Command(["sbatch", *overrides, *words], batch.env, unset, batch.folder, limit=65536)

@@ -25,6 +25,7 @@ from app.schedulers.base import (
 )
 from app.schedulers.dependencies import Dependency
 from app.schedulers.reports import Accepted, Refused, Report, State, Trail, Usage
+from app.spec import naming
 from app.spec.body.dialect import Dialect
 from app.spec.findings import Finding, error, validated, warning
 from app.spec.job import JobSpec
@@ -109,7 +110,7 @@ class Workstation(Scheduler):
             message = f"{_NO_QUEUE}, so #SBATCH and #BSUB lines do nothing here."
             findings.append(warning(message, None))
         stem = target.expand(settings.get("logs", target.folder("logs", "job").replace("%", "%%")))
-        name = settings.get("name", "job.sh")
+        name = settings.get("name") or naming.after_script(script)
         return Plan(name, f"{stem}-%j.out", f"{stem}-%j.err", findings=findings)
 
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:

@@ -1,0 +1,23 @@
+import pytest
+
+from app.spec import naming
+
+
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [
+        ("module load gcc\nsource env.sh\ncd ~/run && python -u src/train.py --lr 1", "train"),
+        ('set -e\nOUT=$(date +%F)\necho "Start; at $OUT"\nsrun -n 4 ./solver in.dat', "solver"),
+        ('# python old.py\npython \\\n  "$HOME/fit.py"  # not other.py', "fit"),
+        ("for i in 1 2; do\n  TOKEN=abc gmx mdrun\ndone", "gmx"),
+        ("tidy() {\n  rm -r out\n}\nblastn -db nt", "blastn"),
+        ("cat <<END\nprivate.py\nEND", "cat"),
+        ("echo hello", "job"),
+    ],
+)
+def test_a_script_is_named_after_its_work(body, name):
+    assert naming.after_script(f"#!/bin/bash\n#SBATCH --time=5\n{body}\n") == name
+
+
+def test_a_script_in_another_language_is_named_after_that():
+    assert naming.after_script("#!/usr/bin/env python3\nimport os\n") == "python3"
