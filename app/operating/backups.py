@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sqlmodel import Session, col, delete, select, update
 
-from app.accounts.models import Invitation, SignIn
+from app.accounts import audit
+from app.accounts.models import Act, Invitation, SignIn
 from app.clusters import keys
 from app.clusters.models import Connection, Status
 from app.db import Database, copy_database, database_path, now
@@ -59,9 +60,10 @@ def restore(settings: Settings, backup: Path, secret: Path | None) -> Restored:
                 add_secret(settings, secret)
             _forget_what_was_under_way(session)
             must_reconnect = _ask_to_reconnect(session, Vault(settings))
+            audit.record(session, None, Act.ADMINISTRATION, "Restored a backup.")
 
         replaced = _set_aside(settings)
-        copy_database(database_path(staged), database_path(settings))
+        database_path(staged).rename(database_path(settings))  # A copy could find the disk full.
         (settings.data_dir / "profiles").mkdir(exist_ok=True)
         for name, content in profiles:
             path = settings.data_dir / "profiles" / Path(name).name
@@ -90,11 +92,15 @@ def _unpack(backup: Path, to: Path) -> list[tuple[str, bytes]]:
 
 def _set_aside(settings: Settings) -> Path | None:
     """Moved and not copied, since it may be the damaged one. Its journal goes with it."""
-    if not (database := database_path(settings)).exists():
+    database = database_path(settings)
+    journals = [database.with_name(f"{database.name}-{end}") for end in ("wal", "shm", "journal")]
+    if not database.exists():
+        for journal in journals:  # SQLite would replay it onto the restored database.
+            journal.unlink(missing_ok=True)
         return None
     folder = settings.data_dir / "backups" / f"before-restore-{now():%Y%m%d-%H%M%S-%f}"
     folder.mkdir(parents=True)
-    for path in database.parent.glob(f"{database.name}*"):
+    for path in filter(Path.exists, [database, *journals]):
         path.rename(folder / path.name)
     return folder / database.name
 

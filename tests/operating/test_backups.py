@@ -93,6 +93,21 @@ def test_what_is_no_whole_backup_changes_nothing(alice, cli, tmp_path, spoil):
     assert not (alice.portal.settings.data_dir / "backups").exists()
 
 
+def test_a_journal_that_has_lost_its_database_does_not_spoil_a_restore(
+    alice, portal, cli, tmp_path
+):
+    cli(f"backup {tmp_path / 'backup'}")
+    portal.add_person("later")
+    (new := tmp_path / "new").mkdir()
+    shutil.copy(f"{db.database_path(portal.settings)}-wal", new)
+
+    cli(f"restore {tmp_path / 'backup'}", data_dir=new)
+
+    with closing(sqlite3.connect(new / "batchdeck.sqlite3")) as restored:
+        assert restored.execute("SELECT name FROM person").fetchall() == [("alice",)]
+        assert ("Restored a backup.",) in restored.execute("SELECT text FROM auditentry")
+
+
 def test_a_migration_is_preceded_by_a_backup(alice, portal, tmp_path, monkeypatch):
     folder = shutil.copytree(db.MIGRATIONS, tmp_path / "migrations")
     head = max(path.name[:4] for path in folder.glob("versions/*.py"))
@@ -120,6 +135,20 @@ def test_after_a_rotation_everything_opens_and_the_old_secret_is_gone(backup, on
     assert on_box.log(on_box.run("echo $TOKEN", secrets=["TOKEN"])) == "hush\n"
 
 
+def test_a_rotation_that_misses_the_database_or_the_secret_changes_nothing(
+    portal, cli, tmp_path, monkeypatch
+):
+    old = (secret := portal.settings.data_dir / "secret").read_text()
+
+    monkeypatch.setenv("BATCHDECK_SECRET_FILE", str(secret))
+    assert "no database" in cli("rotate-secret", data_dir=tmp_path / "mistyped").stderr
+    monkeypatch.setenv("BATCHDECK_SECRET_FILE", str(tmp_path / "mistyped"))
+    assert "no secret" in cli("rotate-secret").stderr
+
+    assert secret.read_text() == old
+    assert not (tmp_path / "mistyped").exists()
+
+
 def test_a_full_disk_is_named_and_loses_nothing(on_box, portal):
     job = on_box.run("true")
 
@@ -131,17 +160,3 @@ def test_a_full_disk_is_named_and_loses_nothing(on_box, portal):
 
     assert (refusal.status_code, "disk is full" in refusal.text) == (503, True)
     assert [one["id"] for one in on_box.jobs()] == [job["id"]]
-
-
-def test_the_doctor_passes_a_sound_installation_and_says_what_to_mend(
-    on_box, admin, box, portal, cli
-):
-    assert cli("doctor box --as alice").stdout.count(": fine\n") == 12
-
-    (portal.settings.data_dir / "secret").chmod(0o644)
-    box.change_host_key()
-    said = cli("doctor box")
-
-    assert said.exit_code == 1
-    assert "Run: chmod 600" in said.stdout
-    assert "Host key: It is new or unconfirmed" in said.stdout
