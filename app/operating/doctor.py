@@ -2,11 +2,13 @@
 
 import shutil
 import socket
+import sqlite3
 import stat
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from sqlmodel import Session
 
@@ -42,7 +44,11 @@ async def examine(
     settings: Settings, cluster: str | None, person: str | None
 ) -> AsyncIterator[Check]:
     """With a `person`, it also logs in to the cluster with their key, and only reads there."""
-    existing_database(settings)
+    if person and not cluster:
+        raise Invalid(f"Name the cluster to log in to: batchdeck doctor CLUSTER --as {person}")
+    yield (database := _database(existing_database(settings)))
+    if database.problem:
+        return
     with closing(Database(settings)) as db:
         with db.reading() as session:
             for check in _installation(settings, session):
@@ -52,6 +58,19 @@ async def examine(
                 yield check
 
 
+def _database(path: Path) -> Check:
+    """Past SQLAlchemy and the migrations, which a damaged one would stop."""
+    try:
+        with closing(sqlite3.connect(path, timeout=30)) as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.OperationalError as error:
+        return Check("Database", f"It cannot be opened ({error}). Run this as the portal's user.")
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    advice = f"It is damaged ({verdict}). Restore a backup."
+    return Check("Database", None if verdict == "ok" else advice)
+
+
 def _installation(settings: Settings, session: Session) -> Iterator[Check]:
     def way_in() -> None:
         serving.check_exposure(settings, socket.getaddrinfo(settings.host, None)[0][4][0])
@@ -59,17 +78,15 @@ def _installation(settings: Settings, session: Session) -> Iterator[Check]:
         if settings.proxies and not (settings.url or "").startswith("https://"):
             raise Invalid("Set BATCHDECK_URL to the proxy's https:// address, which links use.")
 
-    def database() -> None:
-        verdict = session.connection().exec_driver_sql("PRAGMA quick_check(1)").scalar()
-        if verdict != "ok":
-            raise Invalid(f"It is damaged ({verdict}). Restore a backup.")
-
     def disk() -> None:
         if (free := shutil.disk_usage(settings.data_dir).free) < LEAST_FREE:
             raise Invalid(f"Only {free // 2**20} MB are free for {settings.data_dir}. Make room.")
 
     def secret() -> None:
-        vault, path = Vault(settings), secret_path(settings)
+        # Opening the vault would put a new secret where the lost one belongs.
+        if not (path := secret_path(settings)).exists() and any(encrypted_values(session)):
+            raise Invalid(f"{path} is missing. Put it back, or check BATCHDECK_SECRET_FILE.")
+        vault = Vault(settings)
         if stat.S_IMODE(path.stat().st_mode) & 0o077:
             raise Invalid(f"Others can read it. Run: chmod 600 {path}")
         try:
@@ -90,7 +107,7 @@ def _installation(settings: Settings, session: Session) -> Iterator[Check]:
         if not people.administrators(session):
             raise Invalid("There is none. Run: batchdeck user add NAME --role admin")
 
-    for check in (way_in, database, disk, secret, profiles, administrator):
+    for check in (way_in, disk, secret, profiles, administrator):
         yield _try(check.__name__.replace("_", " ").capitalize(), check)
 
 
