@@ -1,5 +1,6 @@
 // The file browser and its editor: ticks, the filter's address, and unsaved text.
 
+import "./selection.js";
 import "./uploads.js";
 
 function showTicks() {
@@ -10,12 +11,7 @@ function showTicks() {
   document.querySelector("#delete")?.toggleAttribute("disabled", !ticked);
 }
 
-document.addEventListener("change", ({ target }) => {
-  if ("ticksAll" in target.dataset) {
-    for (const box of target.form.querySelectorAll("[name=only]")) box.checked = target.checked;
-  }
-  showTicks();
-});
+document.addEventListener("change", showTicks);
 document.addEventListener("htmx:after:swap", showTicks);
 
 document.addEventListener("input", ({ target: { form } }) => {
