@@ -85,6 +85,11 @@ def _no_history(monkeypatch):
 
 
 @pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
 def home(tmp_path, monkeypatch):
     """Keeps jobs on "this machine" away from the developer's own home folder."""
     (home := tmp_path / "home").mkdir()

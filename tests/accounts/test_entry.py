@@ -73,7 +73,7 @@ def test_guessing_is_throttled_alike_for_known_and_unknown_names(portal, alice, 
     assert [*statuses, sign_in(portal, name)[1].status_code] == [422] * 5 + [429]
 
 
-def test_sign_ins_expire(portal, alice, monkeypatch):
+def test_sign_ins_expire(portal, monkeypatch):
     monkeypatch.setattr(credentials, "SIGN_IN_LIFETIME", timedelta(0))
 
     assert portal.add_person("late").pages.get("/jobs").status_code == 303
@@ -88,9 +88,8 @@ def test_sign_ins_and_tokens_are_revoked_by_their_owner_alone(alice, bob):
 
 
 def test_a_token_is_shown_once(portal, alice):
-    token = re.search(r"bd_[\w-]+", alice.pages.post("/account/tokens", data={"label": "x"}).text)[
-        0
-    ]
+    page = alice.pages.post("/account/tokens", data={"label": "x"}).text
+    token = re.search(r"bd_[\w-]+", page)[0]
 
     api = portal.client(headers={"Authorization": f"Bearer {token}"})
     assert api.get("/api/v1/jobs").status_code == 200
@@ -108,13 +107,15 @@ def test_a_new_password_needs_the_old_one_and_signs_other_browsers_out(portal, a
     assert sign_in(portal, password="a new password")[1].status_code == 303
 
 
-def test_deactivating_ends_sign_ins_tokens_and_links(portal, admin, on_box, box):
-    admin.pages.post("/people/alice", data={"role": "member"})
+def test_deactivating_ends_sign_ins_tokens_streams_and_links(portal, admin, on_box, box):
+    job = on_box.wait_for(on_box.submit("sleep 30"), "running")
+    with on_box.follow(job) as events:
+        assert next(events) == ("state", {"state": "running"})
+        admin.pages.post("/people/alice", data={"role": "member"})
+        assert list(events) == []
 
-    assert (on_box.pages.get("/jobs").status_code, on_box.api.get("/jobs").status_code) == (
-        303,
-        401,
-    )
+    assert on_box.pages.get("/jobs").status_code == 303
+    assert on_box.api.get("/jobs").status_code == 401
     assert sign_in(portal)[1].status_code == 422
     eventually(lambda: not box.connections)
 

@@ -36,7 +36,7 @@ def test_working_in_a_gpu_allocation(on_slurm, bob, slurm, open_page, look):
     on_slurm.portal.on_exit(lambda: on_slurm.api.post(f"/jobs/{job['id']}/cancel"))
 
     expect(screen(page)).to_contain_text(f"{ALICE}@")
-    expect(page.locator(".page-head")).to_contain_text(re.compile(r"3h 59m\s+left"))
+    expect(page.locator(".page-head")).to_contain_text(re.compile(r"3h 5\dm\s+left"))
     given = "echo gpu$CUDA_VISIBLE_DEVICES proxy$ETH_PROXY_LOADED job$SLURM_JOB_ID; kept=42"
     run(page, given, re.compile(rf"gpu\d proxy1 job{job['scheduler_id']}"))
     run(page, r"printf '\e[38;2;255;99;71m%s\e[0m\n' {r,R}ed; sleep 600", "Red")

@@ -138,8 +138,8 @@ def test_a_login_can_be_started_over_while_it_waits_for_an_answer(alice, box):
 
 
 def test_a_push_that_nobody_approves_is_not_sent_again(on_box, box, monkeypatch):
-    monkeypatch.setattr(ssh, "CONNECT_DEADLINE", 1)
-    on_box.submit("sleep 3")
+    monkeypatch.setattr(ssh, "CONNECT_DEADLINE", 2)
+    on_box.submit("sleep 30")
     box.second_factor = "push"
 
     box.drop_connections()
@@ -150,8 +150,8 @@ def test_a_push_that_nobody_approves_is_not_sent_again(on_box, box, monkeypatch)
 
 def test_a_login_that_stalls_once_is_tried_again(on_box, box, monkeypatch):
     monkeypatch.setattr(launch, "START_DEADLINE", 1)
-    job = on_box.submit("sleep 1")
-    (box.home / ".bashrc").write_text("rm .bashrc; cat >/dev/null\n")
+    job = on_box.submit("until [ -e stalled ]; do sleep 0.05; done")
+    (box.home / ".bashrc").write_text("mv .bashrc stalled; cat >/dev/null\n")
 
     box.drop_connections()
 
@@ -160,7 +160,7 @@ def test_a_login_that_stalls_once_is_tried_again(on_box, box, monkeypatch):
 
 
 def test_a_refused_key_is_not_tried_again_without_the_member(on_box, box):
-    job = on_box.submit("sleep 5")
+    job = on_box.submit("sleep 30")
     box.authorized_keys.write_text("")
     box.drop_connections()
     eventually(lambda: on_box.connection()["state"] == "needs_login")

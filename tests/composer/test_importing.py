@@ -59,9 +59,8 @@ def test_a_script_on_the_cluster_fills_the_form_with_its_folder_and_arguments(
 
 
 def test_a_script_for_another_interpreter_still_runs_under_it(on_slurm):
-    spec = on_slurm.scripts("import", script="#!/usr/bin/env python3\n#SBATCH -c1\nprint(6 * 7)\n")[
-        "spec"
-    ]
+    script = "#!/usr/bin/env python3\n#SBATCH -c1\nprint(6 * 7)\n"
+    spec = on_slurm.scripts("import", script=script)["spec"]
 
     assert on_slurm.log(on_slurm.run(**spec)) == "42\n"
 

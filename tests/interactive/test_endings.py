@@ -1,19 +1,14 @@
 """However a terminal ends, nothing of it stays on the cluster."""
 
-from pathlib import Path
 
 import pytest
 
 from app.interactive import terminal
 from tests.support.slurm import ALICE
 from tests.support.terminals import Shell
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, has_ended
 
 LOGIN = "/interactive/clusters/hpc/shell"
-
-
-def is_gone(process):
-    return eventually(lambda: not Path("/proc", process).exists(), 10)
 
 
 def close(member, path):
@@ -34,7 +29,7 @@ def test_closing_ends_a_shell_that_does_not_read_what_was_pasted(on_slurm, monke
     assert Shell(on_slurm, LOGIN).until("open") == ""
 
     close(on_slurm, LOGIN)
-    is_gone(process)
+    eventually(lambda: has_ended(process))
 
 
 def test_closing_a_shell_in_a_job_leaves_the_job_and_no_step(on_slurm, slurm):
@@ -45,7 +40,7 @@ def test_closing_a_shell_in_a_job_leaves_the_job_and_no_step(on_slurm, slurm):
 
     close(on_slurm, path)
 
-    is_gone(process)
+    eventually(lambda: has_ended(process))
     eventually(lambda: step not in slurm.run(ALICE, "squeue --me --steps -ho %i").split())
     assert on_slurm.job(job)["state"] == "running"
 
@@ -58,7 +53,7 @@ def test_on_a_workstation_too_a_shell_ends_with_its_job(local):
     local.cancel(job)
 
     assert shell.until("ended") == "This job has ended."
-    is_gone(process)
+    eventually(lambda: has_ended(process))
 
 
 @pytest.mark.parametrize("act", ["deactivate", "disconnect"])
@@ -76,7 +71,7 @@ def test_a_shell_ends_with_the_right_to_it(on_slurm, admin, act):
         on_slurm.api.post("/clusters/hpc/disconnect")
 
     shell.until("ended", "lost")
-    is_gone(process)
+    eventually(lambda: has_ended(process))
     again = Shell(on_slurm, LOGIN)
     again.until("ended", "open")
     assert again.status["state"] == "ended"

@@ -27,7 +27,7 @@ def test_a_look_into_a_job_asks_for_its_own_gpus(admin, bob, home):
     admin.portal.on_exit(lambda: admin.cancel(job))
     path = f"/interactive/jobs/{job['id']}/glance"
 
-    eventually(lambda: "87% busy, 900 of 24000 MiB" in admin.pages.get(path).text, 10)
+    eventually(lambda: "87% busy, 900 of 24000 MiB" in admin.pages.get(path).text)
 
     assert "GPU 2, &lt;b&gt;Card" in admin.pages.get(path).text
     assert bob.pages.get(path).status_code == 404

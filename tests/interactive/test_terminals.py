@@ -21,7 +21,7 @@ from app.settings import Settings
 from tests.support.portal import Member
 from tests.support.slurm import IMAGES
 from tests.support.terminals import Shell, start_session
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, has_ended
 
 SHELLCHECK = Path(sys.executable).with_name("shellcheck")
 HERE = "/interactive/clusters/this-machine/shell"
@@ -119,7 +119,7 @@ def test_a_shell_follows_its_owner_between_tabs_and_ends_with_the_sign_in(local,
 
     elsewhere.pages.post("/sign-out")
     assert "signed out" in second.until("ended")
-    eventually(lambda: not Path("/proc", process).exists())
+    eventually(lambda: has_ended(process))
 
 
 def test_only_a_terminals_page_allows_inline_styles(local):

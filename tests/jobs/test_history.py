@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pytest
 from hypothesis import given
@@ -79,7 +80,7 @@ def test_no_exported_cell_begins_a_formula_with_either_separator(text):
     (cell,) = list(csv.reader(io.StringIO(exported, newline="")))[1]
     assert cell.replace("'", "") == text.replace("'", "")
     for part in cell.split(";"):
-        assert not part.strip().startswith(("=", "+", "-", "@")) or float(part) is not None
+        assert re.fullmatch(r"(?s)([^-=+@].*|[-+]1+)?", part.strip())
 
 
 def test_a_failure_that_has_been_run_again_needs_no_more_attention(on_box, jobs):

@@ -169,7 +169,8 @@ def test_a_requeued_job_shows_both_attempts(on_slurm, slurm, brisk):
         "((SLURM_RESTART_COUNT)) || sleep 300", memory="10M", directives=["--requeue"]
     )
     on_slurm.wait_for(job, "running")
-    eventually(lambda: slurm.run(ALICE, f"sleep 1; scontrol requeue {job['scheduler_id']}") == "")
+    requeue = f"sleep 1; scontrol requeue {job['scheduler_id']}"
+    eventually(lambda: slurm.run(ALICE, requeue, check=False) == "")
 
     on_slurm.wait_for(job, "pending")
     on_slurm.cancel(job)

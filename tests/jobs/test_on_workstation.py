@@ -7,15 +7,7 @@ import pytest
 from app.accounts.models import Role
 from tests.support import servers
 from tests.support.portal import PortalProcess, text_until
-from tests.support.waiting import eventually
-
-
-def is_running(pid):
-    status = Path(f"/proc/{pid}/status")
-    try:
-        return "zombie" not in status.read_text()
-    except OSError:
-        return False
+from tests.support.waiting import eventually, has_ended
 
 
 def first_line(member, job):
@@ -41,7 +33,7 @@ def test_the_time_limit_and_cancel_end_the_job_and_its_children(local, ending):
     job = local.finish(job) if ending == "timeout" else local.cancel(job)
 
     assert (job["state"], job["exit_code"]) == (ending, None)
-    assert not is_running(child)
+    assert has_ended(child)
 
 
 def test_a_job_outlives_a_killed_portal(tmp_path, home):
@@ -58,7 +50,7 @@ def test_a_job_outlives_a_killed_portal(tmp_path, home):
 
 
 def test_a_job_whose_supervisor_died_has_failed(local):
-    job = local.submit("echo $PPID; sleep 2")
+    job = local.submit("echo $PPID; sleep 30")
 
     os.kill(int(first_line(local, job)), signal.SIGKILL)
 

@@ -43,7 +43,7 @@ def saved(slurm, folder):
 
 def until_started(member, job, **query):
     with member.follow(job, **query) as events:
-        assert text_until(events, "started")
+        assert "started" in text_until(events, "started")
 
 
 @pytest.mark.parametrize("code", [0, 7])

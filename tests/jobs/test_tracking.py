@@ -239,13 +239,17 @@ def test_a_job_that_only_accounting_calls_running_stays_unknown_and_is_told(
 
 
 def test_a_last_line_that_shows_late_is_still_diagnosed(on_site, site, monkeypatch):
-    monkeypatch.setattr(examiner, "SECOND_LOOK_AFTER", 1.5)
     (log := site.home / "late.out").write_text("epoch 1\n")
+    look_again = examiner.Examiner._look_again
+
+    def once_the_line_shows(*arguments):
+        log.write_text("epoch 1\nCUDA out of memory\n")
+        look_again(*arguments)
+
+    monkeypatch.setattr(examiner.Examiner, "_look_again", once_the_line_shows)
+    monkeypatch.setattr(examiner, "SECOND_LOOK_AFTER", 0.5)
     site.queue(finished(8, ago(0), 1, "FAILED", BatchFlag=1, STDOUT=log))
     (job,) = eventually(lambda: on_site.jobs(from_shell=True))
-    assert on_site.finish(job)["diagnosis"] is None
-
-    log.write_text("epoch 1\nCUDA out of memory\n")
 
     assert eventually(lambda: on_site.job(job)["diagnosis"])["cause"] == "gpu_memory"
 

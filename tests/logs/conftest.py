@@ -4,11 +4,6 @@ from tests.support.logs import PuppetJob
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
 def puppet(on_box, box):
     with PuppetJob(on_box, box.home) as puppet:
         yield puppet

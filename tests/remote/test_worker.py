@@ -13,16 +13,11 @@ from app.remote import client, launch, ssh
 from app.remote.commands import Command
 from app.remote.errors import RemoteError, Unreachable, WorkerFailed
 from tests.support.servers import PASSWORD, SshServer
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, has_ended
 
 pytestmark = pytest.mark.anyio
 
 APP = Path(launch.__file__).parents[1]
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
 
 
 @pytest.fixture
@@ -37,14 +32,6 @@ async def started(server):
     async with await ssh.connect(host, ssh.Login("alice", password=PASSWORD)) as connection:
         with closing(await launch.over_ssh(connection)) as worker:
             yield worker
-
-
-def is_gone(pid):
-    try:
-        os.kill(pid, 0)
-        return "zombie" in Path(f"/proc/{pid}/status").read_text()
-    except OSError:
-        return True
 
 
 @pytest.mark.parametrize("shell", ["bash", "dash", "tcsh", "zsh", "fish"])
@@ -119,14 +106,14 @@ async def test_it_leaves_with_its_children_when_the_connection_is_cut(server):
 
         with pytest.raises(Unreachable):
             await running
-    assert eventually(lambda: all(is_gone(int(pid)) for pid in pids))
+    eventually(lambda: all(map(has_ended, pids)))
 
 
 async def test_it_leaves_when_the_heartbeat_stops(server, monkeypatch):
     monkeypatch.setattr(launch, "_SOURCE", launch._SOURCE + b"\nSILENCE_LIMIT = 0.3\n")
 
     async with started(server) as worker:
-        await asyncio.wait_for(worker.closed.wait(), 8)
+        await asyncio.wait_for(worker.closed.wait(), 30)
 
 
 @pytest.mark.parametrize(

@@ -98,14 +98,10 @@ def test_the_guides_lines_ask_the_real_sbatch_for_the_same(portal, slurm, bob):
         assert warned in warnings(reply) if warned else not warnings(reply), line
         scripts.append(bob.scripts("render", spec=reply["spec"])["script"])
 
-    each = 'while IFS= read -rd "" s; do sbatch -v --test-only <<<"$s" 2>&1; echo @@@; done'
-    answers = slurm.run("bob", each, stdin="\0".join(scripts) + "\0").split("@@@")[:-1]
+    answers = slurm.options_read_from("bob", scripts)
 
     for (_, wanted, _), answer in zip(GUIDES.values(), answers, strict=True):
-        listing = answer.partition("defined options")[2].partition("end of defined")[0]
-        options = dict(
-            re.findall(r"(?m)^sbatch: ([a-z-]+) *: (?:/cluster/home/bob/)?(.*)$", listing)
-        )
+        options = {name: value.removeprefix("/cluster/home/bob/") for name, value in answer.items()}
         ours = ("job-name", "test-only", "verbose")
         assert options.keys() >= set(ours)
         assert {k: v for k, v in options.items() if k not in ours and "/logs/" not in v} == wanted

@@ -21,36 +21,10 @@ SLURM = SCHEDULERS["slurm"]
 TARGET = Target(Profile(title="Test", scheduler="slurm"), "alice", "/home/alice")
 
 PIECES = [
-    *(
-        "$(trap_)",
-        "`trap_`",
-        ";trap_;",
-        "|trap_",
-        "&trap_",
-        "${x:=$(trap_)}",
-        "x[$(trap_)]",
-        "<(trap_)",
-    ),
+    *("$(trap_)", "`trap_`", ";trap_;", "|trap_", "&trap_"),
+    *("${x:=$(trap_)}", "x[$(trap_)]", "<(trap_)"),
     *("\ntrap_\n", "\n#SBATCH --hold\n", " --hold", "\n#PBS -h\n", "\nCOMMANDS\n", "\r", "\u2028"),
-    *(
-        "'",
-        '"',
-        "\\",
-        "$",
-        "~/",
-        "$USER",
-        "${HOME}",
-        "#",
-        " ",
-        "-",
-        "*",
-        "%",
-        "!",
-        "a",
-        ")",
-        "}",
-        ":",
-    ),
+    *("'", '"', "\\", "$", "~/", "$USER", "${HOME}", *"# -*%!a)}:"),
 ]
 hostile = st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join)
 

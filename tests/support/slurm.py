@@ -76,16 +76,8 @@ class RealCluster:
 
     def ssh_command(self, user):
         shared_users.take(user)
-        return [
-            "ssh",
-            "-F",
-            str(self.folder / "ssh_config"),
-            "-o",
-            "BatchMode=yes",
-            "-l",
-            user,
-            user,
-        ]
+        config = str(self.folder / "ssh_config")
+        return ["ssh", "-F", config, "-o", "BatchMode=yes", "-l", user, user]
 
     def run(self, user, command, stdin="", check=True):
         """Run a shell command as a user, past the portal."""
@@ -101,15 +93,7 @@ class RealCluster:
         """Gives a function that runs a command over one shared SSH connection."""
         with tempfile.TemporaryDirectory() as folder:
             *ssh, _ = self.ssh_command(user)
-            ssh += [
-                "-o",
-                "ControlMaster=auto",
-                "-o",
-                "ControlPersist=60",
-                "-S",
-                f"{folder}/s",
-                user,
-            ]
+            ssh += ["-oControlMaster=auto", "-oControlPersist=60", "-S", f"{folder}/s", user]
             subprocess.run([*ssh, "true"], check=True, stderr=subprocess.DEVNULL)
             yield lambda command: subprocess.check_output([*ssh, command], text=True)
             subprocess.run([*ssh, "-O", "exit"], capture_output=True)
@@ -128,6 +112,15 @@ class RealCluster:
     def put(self, user, path, text):
         """Write an executable file."""
         self.run(user, f"mkdir -p $(dirname {path}) && cat > {path} && chmod +x {path}", text)
+
+    def options_read_from(self, user, scripts):
+        """For each script, sbatch's own account of what it asks for."""
+        each = 'while IFS= read -rd "" s; do sbatch -v --test-only <<<"$s" 2>&1; echo @@@; done'
+        for said in self.run(user, each, stdin="\0".join(scripts) + "\0").split("@@@")[:-1]:
+            listing = said.partition("defined options")[2].partition("end of defined")[0]
+            options = dict(re.findall(r"(?m)^sbatch: ([a-z-]+) *: (.*)$", listing))
+            assert "test-only" in options, said
+            yield options
 
     def show_job(self, user, scheduler_id):
         text = self.run(user, f"scontrol show job {scheduler_id}")

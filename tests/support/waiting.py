@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 
 def eventually(check, timeout=30):
@@ -8,3 +9,10 @@ def eventually(check, timeout=30):
         assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
         time.sleep(0.03)
     return result
+
+
+def has_ended(pid):
+    try:
+        return "zombie" in Path(f"/proc/{int(pid)}/status").read_text()
+    except OSError:
+        return True

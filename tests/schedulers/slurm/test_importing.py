@@ -87,11 +87,8 @@ def scripts(draw):
     return "\n".join([*lines, "echo hello", "#SBATCH --qos=late", ""]), expected
 
 
-def understood(said):
-    """sbatch's own account of the request, with equal spellings made one."""
-    listing = said.partition("defined options")[2].partition("end of defined")[0]
-    options = dict(re.findall(r"(?m)^sbatch: ([a-z-]+) *: (.*)$", listing))
-    assert "test-only" in options, said
+def understood(options):
+    """With equal spellings made one."""
     items = options.pop("gres", "").replace("gres:", "").split(",")
     for item in filter(None, items):
         if gpu := re.fullmatch(r"gpu(?::(v100))?(?::(\d))?", item):
@@ -117,8 +114,7 @@ def test_sbatch_reads_the_same_request_from_a_script_and_its_twin(slurm, cases):
         assert not errors_in(imported.findings), script
         texts += [script, SLURM.write_script(spec, TARGET)]
 
-    each = 'while IFS= read -rd "" s; do sbatch -v --test-only <<<"$s" 2>&1; echo @@@; done'
-    answers = slurm.run(ALICE, each, stdin="\0".join(texts) + "\0").split("@@@")
+    answers = list(slurm.options_read_from(ALICE, texts))
 
     for number in range(0, len(texts), 2):
         original, twin = understood(answers[number]), understood(answers[number + 1])
