@@ -36,6 +36,13 @@ def existing_database(settings: Settings) -> Path:
     return path
 
 
+def damage_in(database: sqlite3.Connection) -> str | None:
+    """The first complaint of SQLite's own check, if it has one."""
+    lines = (line for (line,) in database.execute(f"PRAGMA integrity_check({2**31 - 1})"))
+    # SQLite 3.40, which Debian 12 has, imagines NULLs in each row of a table without row ids.
+    return next((line for line in lines if not line.startswith(("ok", "NULL value in"))), None)
+
+
 def back_up(settings: Settings, to: Path) -> None:
     """Safe while the portal serves."""
     source = existing_database(settings)
@@ -77,8 +84,8 @@ def _unpack(backup: Path, to: Path) -> list[tuple[str, bytes]]:
     profiles: list[tuple[str, bytes]] = []
 
     def take_profiles(copy: sqlite3.Connection) -> None:
-        if (verdict := copy.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-            raise Invalid(f"{backup} is damaged: {verdict}")
+        if damage := damage_in(copy):
+            raise Invalid(f"{backup} is damaged: {damage}")
         tables = {name for (name,) in copy.execute("SELECT name FROM sqlite_master")}
         if not tables >= {"alembic_version", "person", "job"}:
             raise Invalid(f"{backup} is not a backup of Batchdeck.")

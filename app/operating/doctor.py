@@ -20,7 +20,7 @@ from app.clusters.profiles import Profiles
 from app.db import Database, now
 from app.errors import BatchdeckError, Invalid
 from app.operating import serving
-from app.operating.backups import existing_database
+from app.operating.backups import damage_in, existing_database
 from app.operating.rotation import encrypted_values
 from app.remote import ssh
 from app.remote.client import Worker
@@ -62,13 +62,12 @@ def _database(path: Path) -> Check:
     """Past SQLAlchemy and the migrations, which a damaged one would stop."""
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database:
-            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+            damage = damage_in(database)
     except sqlite3.OperationalError as error:
         return Check("Database", f"It cannot be opened ({error}). Run this as the portal's user.")
     except sqlite3.DatabaseError as error:
-        verdict = str(error)
-    advice = f"It is damaged ({verdict}). Restore a backup."
-    return Check("Database", None if verdict == "ok" else advice)
+        damage = str(error)
+    return Check("Database", damage and f"It is damaged ({damage}). Restore a backup.")
 
 
 def _installation(settings: Settings, session: Session) -> Iterator[Check]:

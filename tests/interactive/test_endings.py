@@ -1,6 +1,5 @@
 """However a terminal ends, nothing of it stays on the cluster."""
 
-
 import pytest
 
 from app.interactive import terminal

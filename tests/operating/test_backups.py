@@ -93,6 +93,13 @@ def test_what_is_no_whole_backup_changes_nothing(alice, cli, tmp_path, spoil):
     assert not (alice.portal.settings.data_dir / "backups").exists()
 
 
+def test_a_backup_whose_index_has_rotted_is_refused(alice, cli, tmp_path):
+    cli(f"backup {(path := tmp_path / 'backup')}")
+    path.write_bytes(path.read_bytes().replace(b"alice", b"alicf", 1))
+
+    assert "is damaged" in cli(f"restore {path}").stderr
+
+
 def test_a_journal_that_has_lost_its_database_does_not_spoil_a_restore(
     alice, portal, cli, tmp_path
 ):

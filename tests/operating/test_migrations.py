@@ -16,6 +16,10 @@ from tests.support.portal import PASSWORD, Portal
 REVISIONS = sorted(path.stem for path in KEPT.glob("*.json"))
 
 
+def sample(revision):
+    return gzip.decompress((KEPT / f"{revision}.sqlite3.gz").read_bytes())
+
+
 def contents(path, tables=None):
     """By table, its columns and rows. Given earlier contents, only what those had."""
     with closing(sqlite3.connect(path)) as database:
@@ -36,7 +40,7 @@ def test_todays_schema_has_a_sample(portal):
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_every_value_survives_and_every_page_opens(revision, tmp_path):
     path = database_path(settings := Settings(data_dir=tmp_path))
-    path.write_bytes(gzip.decompress((KEPT / f"{revision}.sqlite3.gz").read_bytes()))
+    path.write_bytes(sample(revision))
     before = contents(path)
 
     Database(settings).close()
@@ -47,3 +51,11 @@ def test_every_value_survives_and_every_page_opens(revision, tmp_path):
         browser.post("/sign-in", data={"name": "head", "password": PASSWORD})
         for page in json.loads((KEPT / f"{revision}.json").read_text()):
             assert browser.get(page).status_code == 200, page
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_it_is_restored_and_found_sound(revision, cli, tmp_path):
+    (backup := tmp_path / "backup").write_bytes(sample(revision))
+
+    assert cli(f"restore {backup}", data_dir=tmp_path / "new").stderr == ""
+    assert "Database: fine" in cli("doctor", data_dir=tmp_path / "new").stdout
