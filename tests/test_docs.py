@@ -100,6 +100,12 @@ def test_the_api_reference_has_each_call_and_no_other():
     assert set(map(without_names, described)) ^ served == set()
 
 
+def test_the_readme_leads_to_every_page():
+    linked = {CHECKOUT / link.partition("#")[0] for link in links_in(CHECKOUT / "README.md")}
+
+    assert set(DOCS.glob("*.md")) - linked == set()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     assert [link for link in links_in(page) if not leads_somewhere(link, page)] == []
