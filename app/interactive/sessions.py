@@ -11,10 +11,10 @@ from app.clusters.profiles import Profiles
 from app.composer import form
 from app.composer.form import Values
 from app.interactive import scripts
-from app.jobs import drafts
+from app.jobs import drafts, records
 from app.jobs.drafts import Draft
-from app.jobs.models import Job
-from app.jobs.output import TaskView, view_task
+from app.jobs.models import NO_TASK, Job, Run
+from app.jobs.output import TaskView
 from app.schedulers.reports import FINAL_STATES
 from app.spec.findings import error
 
@@ -87,4 +87,7 @@ def active(session: Session, person: Person) -> list[TaskView]:
         col(Job.state).not_in(FINAL_STATES),
     )
     job_ids = session.exec(query.order_by(col(Job.id).desc())).all()
-    return [view_task(session, person, job_id, None) for job_id in job_ids]
+    runs = select(Run).where(col(Run.job_id).in_(job_ids), ~col(Run.superseded))
+    latest = {run.job_id: run for run in session.exec(runs)}
+    own = records.own_jobs(session, person, job_ids)
+    return [TaskView(one, NO_TASK, latest.get(one.job.id)) for one in own]

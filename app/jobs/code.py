@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Collection
 
 from sqlmodel import Session, update
 
@@ -12,7 +13,6 @@ from app.jobs.models import Source
 from app.remote import files
 from app.remote.client import Worker
 from app.remote.commands import Command, tool
-from app.spec.body.setting_up import runs_from_copy
 
 
 async def take_copy(worker: Worker, draft: Draft, marker: str) -> str:
@@ -27,11 +27,11 @@ async def take_copy(worker: Worker, draft: Draft, marker: str) -> str:
     return copy
 
 
-async def drop_copy(worker: Worker, draft: Draft, marker: str) -> None:
-    """For a job that was refused, perhaps because its copy had taken the last room."""
-    if runs_from_copy(draft.script):
+async def drop_copies(worker: Worker, copies: Collection[str]) -> None:
+    """For jobs that were refused, perhaps because their copy had taken the last room."""
+    if copies:
         with contextlib.suppress(BatchdeckError):
-            await files.delete(worker, [draft.target.folder("code", marker)], [], recursive=True)
+            await files.delete(worker, list(copies), [], recursive=True)
 
 
 async def record_commit(db: Database, worker: Worker, job_id: int, folder: str) -> None:

@@ -6,10 +6,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import Depends, Response
 from fastapi.responses import StreamingResponse
 from sqlmodel import Session
 
+from app.accounts.access import Viewer
 from app.accounts.models import Person
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
@@ -25,7 +26,8 @@ from app.remote.errors import RemoteFileMissing
 from app.schedulers.base import LogOwner
 from app.spec.arrays import parse_tasks
 from app.web.changes import Changes
-from app.web.services import service
+from app.web.forms import Id
+from app.web.services import Db, service
 
 Stream = Literal["stdout", "stderr"]
 
@@ -91,6 +93,13 @@ def view_task(session: Session, person: Person, job_id: int, task: int | None) -
         raise NotFound(f"This job has no task {task}.", field="task")
     chosen = tasks[0] if task is None else task
     return TaskView(own, chosen, records.latest_run(session, own.job, chosen))
+
+
+async def _own_task(viewer: Viewer, db: Db, job_id: Id, task: int | None = None) -> TaskView:
+    return await db.read(view_task, viewer, job_id, task)
+
+
+OwnTask = Annotated[TaskView, Depends(_own_task)]
 
 
 class Output:

@@ -10,7 +10,7 @@ import contextlib
 import posixpath
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -22,7 +22,7 @@ from app.clusters.connections import Seat
 from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.db import Database, now
-from app.errors import Conflict, Invalid
+from app.errors import BatchdeckError, Conflict, Invalid
 from app.jobs import code, records, search
 from app.jobs.drafts import Draft, Need
 from app.jobs.models import Job, Source
@@ -51,6 +51,10 @@ class Packed:
     marker: str
     secret_files: dict[str, str]
 
+    @property
+    def code_copy(self) -> str | None:
+        return self.draft.batch.env.get(SNAPSHOT_VARIABLE)
+
 
 class Submissions:
     def __init__(self, db: Database, vault: Vault, links: Links, profiles: Profiles) -> None:
@@ -73,7 +77,7 @@ class Submissions:
             raise Blocked(draft.findings)
         self.allow(person, jobs=1)
         worker = await self._links.of(draft.seat.usable()).worker()
-        packed = await self.pack(worker, person, draft, {})
+        [packed] = await self.pack(worker, person, [draft])
         await self.wait_for_turn(draft)
         with self.under_way([packed]):
             if job := await self._db.write(_record_once, person, packed, idempotency_key):
@@ -83,18 +87,28 @@ class Submissions:
     def allow(self, person: Person, *, jobs: int) -> None:
         self._flood.attempt(str(person.id), count=jobs)
 
-    async def pack(
-        self, worker: Worker, person: Person, draft: Draft, copies: dict[str, str]
-    ) -> Packed:
-        """Jobs that are packed with the same `copies` share one copy of each folder of code."""
-        files = await self._secret_files(person.id, draft.script, draft.target)
-        marker = secrets.token_hex(10)
-        if runs_from_copy(draft.script):
-            if (folder := draft.batch.folder) not in copies:
-                copies[folder] = await code.take_copy(worker, draft, marker)
-            env = {SNAPSHOT_VARIABLE: copies[folder]}
-            draft = replace(draft, batch=draft.batch.model_copy(update={"env": env}))
-        return Packed(draft, marker, files)
+    async def pack(self, worker: Worker, person: Person, drafts: Iterable[Draft]) -> list[Packed]:
+        """Jobs that are packed together share one copy of each folder of code."""
+        packed: list[Packed] = []
+        copies: dict[str, str] = {}
+        try:
+            for draft in drafts:
+                files = await self._secret_files(person.id, draft.script, draft.target)
+                marker = secrets.token_hex(10)
+                if runs_from_copy(draft.script):
+                    if (folder := draft.batch.folder) not in copies:
+                        copies[folder] = await code.take_copy(worker, draft, marker)
+                    env = {SNAPSHOT_VARIABLE: copies[folder]}
+                    draft = replace(draft, batch=draft.batch.model_copy(update={"env": env}))
+                packed.append(Packed(draft, marker, files))
+        except BatchdeckError:
+            await self.unpack(worker, packed)
+            raise
+        return packed
+
+    async def unpack(self, worker: Worker, jobs: Iterable[Packed]) -> None:
+        """For jobs that will never run."""
+        await code.drop_copies(worker, {packed.code_copy for packed in jobs if packed.code_copy})
 
     @contextlib.contextmanager
     def under_way(self, jobs: Sequence[Packed]) -> Iterator[None]:
@@ -162,7 +176,7 @@ class Submissions:
         outcome = await self.send(worker, packed, job)
         if isinstance(outcome, Refused):
             await self._db.write(erase, job.id)
-            await code.drop_copy(worker, packed.draft, packed.marker)
+            await self.unpack(worker, [packed])
             raise Invalid(outcome.message, field=outcome.field)
         return await self._db.write(record_outcome, job.id, outcome) if outcome else job
 
@@ -222,7 +236,7 @@ def record(
     session.flush()
     sources = []
     for job, packed in zip(jobs, several, strict=True):
-        sources.append(_source(job, packed.draft))
+        sources.append(_source(job, packed))
         text = f"Sent job {job.id} to {packed.draft.seat.cluster.name}."
         audit.record(session, person.id, Act.SUBMISSION, text)
     session.add_all(sources)
@@ -251,14 +265,15 @@ def _job(person: Person, packed: Packed, key: str | None) -> Job:
     )
 
 
-def _source(job: Job, draft: Draft) -> Source:
+def _source(job: Job, packed: Packed) -> Source:
+    draft = packed.draft
     return Source(
         job_id=job.id,
         script=draft.script,
         **draft.request(),
         full_job=draft.full_job.request() if draft.full_job else None,
         handover=draft.batch.model_dump(exclude={"script"}, exclude_defaults=True),
-        code_copy=draft.batch.env.get(SNAPSHOT_VARIABLE),
+        code_copy=packed.code_copy,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from sqlmodel import Session, col, select
 
@@ -47,13 +48,14 @@ def behind(scheduler: Scheduler, draft: Draft, dependencies: Sequence[Dependency
 
 def candidates(
     session: Session, person: Person, seat: Seat, chosen: Sequence[Parent]
-) -> Sequence[Job]:
+) -> Sequence[Any]:
     """The jobs there that have not ended. One that is chosen stays on offer, whatever it does."""
-    own = select(Job).where(Job.owner_id == person.id)
+    # Not whole jobs, since every keystroke's preview asks for these.
+    own = select(Job.id, Job.name, Job.scheduler_id, Job.state).where(Job.owner_id == person.id)
     active = own.where(Job.tracked == True, Job.cluster_id == seat.cluster.id)  # noqa: E712
     active = active.where(col(Job.state).not_in(FINAL_STATES), col(Job.scheduler_id).is_not(None))
-    jobs = [*session.exec(active.order_by(col(Job.id).desc()).limit(MOST_PARENTS))]
-    missing = {parent.job for parent in chosen} - {job.id for job in jobs}
+    jobs = session.exec(active.order_by(col(Job.id).desc()).limit(MOST_PARENTS)).all()
+    missing = {parent.job for parent in chosen} - {job_id for job_id, *_ in jobs}
     return [*session.exec(own.where(col(Job.id).in_(missing))), *jobs] if missing else jobs
 
 

@@ -66,12 +66,9 @@ class Handover:
         """
         self._submissions.allow(person, jobs=len(drafts))
         worker = await self._links.of(next(iter(drafts.values())).seat.usable()).worker()
-        copies: dict[str, str] = {}
-        packed = {
-            place: await self._submissions.pack(worker, person, draft, copies)
-            for place, draft in drafts.items()
-        }
-        with self._submissions.under_way(list(packed.values())):
+        jobs = await self._submissions.pack(worker, person, drafts.values())
+        packed = dict(zip(drafts, jobs, strict=True))
+        with self._submissions.under_way(jobs):
             recorded = await self._db.write(_record, person, pipeline, packed)
             answers = await self._send(worker, recorded, packed)
             sent = await self._db.write(_record_answers, recorded.pipeline.id, answers)
@@ -82,6 +79,7 @@ class Handover:
             place, last = answers.popitem()
             if isinstance(last, Refused):
                 await self._take_back(person, sent, before)
+                await self._submissions.unpack(worker, jobs)
                 raise _refusal(sent, place, last)
             if last:
                 with contextlib.suppress(BatchdeckError):

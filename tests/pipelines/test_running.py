@@ -78,7 +78,7 @@ def test_a_refusal_or_a_cancel_leaves_nothing_to_run(on_slurm, slurm, folder):
     name, touching = str(uuid.uuid4()), f"touch {folder}/ran"
     refused = try_launch(
         on_slurm,
-        step("a", touching, spec={"name": name}),
+        step("a", touching, spec={"name": name, "workdir": folder, "snapshot": True}),
         step("b", touching, spec={"name": name}, after_end=["a"]),
         step("c", touching, spec=REFUSED, after=["b"]),
         step("d", touching, after=["c"]),
@@ -87,6 +87,9 @@ def test_a_refusal_or_a_cancel_leaves_nothing_to_run(on_slurm, slurm, folder):
     assert slurm.run(ALICE, f"squeue --me -h -t all -o %T -n {name}").split() == ["CANCELLED"] * 2
     assert on_slurm.api.get("/pipelines").json()["items"] == []
     assert len(on_slurm.jobs()) == 2
+    copy = on_slurm.job(on_slurm.jobs()[-1])["code_copy"]
+    assert slurm.run(ALICE, f"test -e {copy} || echo gone").strip() == "gone"
+    assert "/code/" in copy
 
     pipeline = launch(on_slurm, step("a", "sleep 90"), step("b", touching, after_end=["a"]))
     first = on_slurm.wait_for(pipeline["jobs"][0], "running")

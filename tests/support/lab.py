@@ -8,6 +8,7 @@ from app.accounts.models import Role
 from app.db import now
 from app.notifications import outbox
 from tests.support import library, pipelines
+from tests.support.terminals import start_session
 from tests.support.usage import History, run
 
 # Jobs wait for a day, so that they neither change nor compete with what is being measured.
@@ -43,6 +44,7 @@ class Lab:
             self.template = library.save(head, name=name, visibility="group")
             self.job = head.submit("python train.py", name=name, **LATER)
             self.snapshot = self._post(f"/jobs/{self.job['id']}/snapshots", to="group:lab")
+            start_session(head, memory="50M")
             head.api.put(f"/secrets/{name}", json={"value": "x"})
             with self.portal.db.writing() as session:
                 text = {"key": name, "title": name, "body": "", "path": "/"}

@@ -1,6 +1,7 @@
 """A member's view of the clusters, and their way of connecting to one."""
 
 from collections.abc import Awaitable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, Response
@@ -24,20 +25,15 @@ PATIENCE = 3.0
 router = APIRouter(prefix="/clusters")
 
 
+@dataclass
 class ClusterPage:
-    def __init__(
-        self,
-        request: Request,
-        viewer: Viewer,
-        db: Db,
-        links: MemberLinks,
-        sites: Sites,
-        surveys: Surveying,
-        name: str,
-    ) -> None:
-        self.request, self.viewer, self.name = request, viewer, name
-        self.db, self.links, self.sites = db, links, sites
-        self.surveys = surveys
+    request: Request
+    viewer: Viewer
+    db: Db
+    links: MemberLinks
+    sites: Sites
+    surveys: Surveying
+    name: str
 
     async def seat(self) -> connections.Seat:
         return await self.db.read(connections.seat_at, self.viewer, self.name)

@@ -1,22 +1,19 @@
 """The composer: showing it, previewing, checking and submitting."""
 
 import contextlib
-import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import PlainTextResponse
 
 from app.accounts import job_secrets
-from app.accounts.access import Viewer
 from app.clusters import connections
-from app.clusters.alerts import SomeSeats
-from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
 from app.composer import form, origins, sheet, starting, suggestions
 from app.composer.form import Values
+from app.composer.framing import FormPage
 from app.composer.preflight import Checking, Verdict
 from app.errors import BatchdeckError, NotFound
 from app.jobs import again, overview, records, reruns, waiting
@@ -24,30 +21,16 @@ from app.jobs.desk import JobDesk
 from app.jobs.drafts import Draft
 from app.library.starters import recipes
 from app.spec import findings as found
-from app.spec import gpus
 from app.spec.arrays import parse_tasks
 from app.web.forms import LARGEST_ID
 from app.web.rendering import redirect, render
-from app.web.services import Db
 
 router = APIRouter(prefix="/compose")
 
 
-class ComposerPage:
-    def __init__(
-        self,
-        request: Request,
-        viewer: Viewer,
-        seats: SomeSeats,
-        db: Db,
-        sites: Sites,
-        preflight: Checking,
-    ) -> None:
-        self.request, self.viewer, self.seats = request, viewer, seats
-        self.db, self.sites, self.preflight = db, sites, preflight
-
-    async def values(self) -> Values:
-        return form.sent(await self.request.form())
+@dataclass
+class ComposerPage(FormPage):
+    preflight: Checking
 
     async def show(
         self,
@@ -65,16 +48,15 @@ class ComposerPage:
         return await self.db.read(waiting.after, self.sites, self.viewer, draft, parents)
 
     async def context(self, values: Values, error: BatchdeckError | None = None) -> dict[str, Any]:
-        seat = sheet.choose_seat(self.seats, values.get("cluster"))
-        target = self.sites.target(seat.cluster, seat.connection)
+        seat = self.seat(values)
         draft, unreadable = sheet.preview_of(self.sites, seat, values)
         verdict = self.preflight.known(self.viewer.id, draft) if draft else Verdict([], None)
         findings = [*unreadable, *(draft.findings if draft else ()), *verdict.findings]
 
         spec = draft.spec if draft else None
-        held = [secret.name for secret in await self.db.read(job_secrets.held_by, self.viewer.id)]
+        fields = await self.fields(values, spec)
         for name in spec.secrets if spec else ():
-            if name not in held:
+            if name not in fields["secrets"]:
                 findings.append(found.error(job_secrets.missing_message(name), "secrets"))
         origin = await self.db.read(origins.of, self.viewer, values)
         if draft:
@@ -92,24 +74,12 @@ class ComposerPage:
         except BatchdeckError as failure:
             findings += sheet.findings_of(failure)
         refused = sheet.findings_of(error) if error else ()
-        return {
-            "seats": self.seats,
-            "seat": seat,
-            "target": target,
-            "vocabulary": self.sites.scheduler(seat.cluster).vocabulary,
-            "cards": gpus.cards(target),
-            "chosen_card": gpus.card_named(target, values.get("gpus.model")),
-            "secrets": held,
+        return fields | {
             "recipes": recipes(),
-            "modules_found": sheet.matching_modules(
-                target.inventory.modules, values.get("search", ""), spec
-            ),
-            "values": {"nonce": secrets.token_hex(8)} | values,
             "origin": origin,
             "parents": parents,
             "draft": draft,
             "unreadable": unreadable,
-            "spec": spec,
             "task_count": len(parse_tasks(draft.plan.array)) if draft else 0,
             "findings": list(dict.fromkeys([*refused, *findings])),
             "estimate": verdict.estimate,
@@ -167,7 +137,7 @@ async def preview(page: Page) -> Response:
 async def check(page: Page, surveys: Surveying) -> Response:
     """Run the slow checks. The next preview shows what they found."""
     values = await page.values()
-    seat = sheet.choose_seat(page.seats, values.get("cluster"))
+    seat = page.seat(values)
     if not page.sites.target(seat.cluster, seat.connection).inventory.surveyed_at:
         surveys.refresh(seat)
     with contextlib.suppress(BatchdeckError):  # The preview has said what is wrong.
@@ -179,9 +149,8 @@ async def check(page: Page, surveys: Surveying) -> Response:
 @router.post("/download")
 async def download(page: Page) -> Response:
     values = await page.values()
-    seat = sheet.choose_seat(page.seats, values.get("cluster"))
     try:
-        draft = sheet.draft_of(page.sites, seat, values)
+        draft = sheet.draft_of(page.sites, page.seat(values), values)
     except BatchdeckError as error:
         return await page.show(values, error)
     return PlainTextResponse(

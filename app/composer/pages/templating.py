@@ -1,20 +1,19 @@
 """The composer as a template's editor, and a template opened in the composer."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
 
 from app.composer import answers, editing, sheet, starting
 from app.composer.form import Values
+from app.composer.framing import LibraryEditor
 from app.composer.pages.composing import Page
 from app.errors import BatchdeckError
 from app.jobs import records, reruns
 from app.library import access, authoring, files, sharing
-from app.library.access import Opened
-from app.library.authoring import Author
 from app.library.content import Content
-from app.library.models import Visibility
 from app.web import diffs
 from app.web.forms import AnyId, Id
 from app.web.rendering import redirect, render
@@ -22,25 +21,14 @@ from app.web.rendering import redirect, render
 router = APIRouter(prefix="/templates")
 
 
-class Editor:
-    def __init__(self, page: Page) -> None:
-        self.page = page
-        self.opened: Opened | None = None
-
-    async def open(self, template_id: int) -> Opened:
-        self.opened = await self.page.db.read(access.own_opened, self.page.viewer, template_id)
-        return self.opened
-
-    async def author(self, values: Values) -> Author:
-        wishes = {wish: bool(values.get(wish)) for wish in ("keep_paths", "share_anyway")}
-        return await self.page.db.read(Author.of, self.page.sites, self.page.viewer, **wishes)
+@dataclass
+class Editor(LibraryEditor):
+    page: Page
 
     async def show(self, values: Values, error: BatchdeckError | None = None) -> Response:
         page = self.page
         context = await page.context(values)
-        audience = self.opened.template.visibility if self.opened else values.get("audience")
-        is_shared = audience not in (None, Visibility.PRIVATE)
-        author = await self.author(values)
+        author, is_shared = await self.author(values), self.is_shared(values)
         outlook = await asyncio.to_thread(editing.outlook, author, values, is_shared=is_shared)
         # A refusal for a token is shown with the other concerns, beside its checkbox.
         refusals = sheet.findings_of(error) if error else ()
@@ -51,14 +39,12 @@ class Editor:
             page.request,
             "library/editor.html",
             error=error,
-            opened=self.opened,
             overtaken=await self._overtaken(values),
-            rows=[*editing.filled_rows(values), editing.blank_row(values)],
             candidates=editing.candidates(values),
-            audiences=await page.db.read(sharing.audiences, page.viewer),
             concerns=outlook.concerns,
             rewritten=outlook.rewritten,
             **context,
+            **await self.context(values),
         )
 
     async def save(self) -> Response:
@@ -139,7 +125,7 @@ async def compose(page: Page, template_id: Id, version: AnyId | None = None) -> 
     """The composer shows the whole script, so it too lets nothing run unseen."""
     opened = await page.db.read(access.opened, page.viewer, template_id, version)
     typed = answers.sent(await page.request.form())
-    seat = sheet.choose_seat(page.seats, typed.get("cluster"))
+    seat = page.seat(typed)
     draft, findings = answers.preview_of(page.sites, seat, opened, typed)
     if draft:
         values = starting.from_request(reruns.Request.drafted(page.sites, draft))

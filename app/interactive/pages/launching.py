@@ -1,85 +1,53 @@
 """The form that starts a session, with the composer's own fields and checks."""
 
 import contextlib
-import secrets
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 
-from app.accounts import job_secrets
-from app.accounts.access import Viewer
 from app.clusters import connections
-from app.clusters.alerts import SomeSeats
-from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
 from app.composer import form, sheet, starting
 from app.composer.form import Values
+from app.composer.framing import FormPage
 from app.composer.preflight import Checking, Verdict
 from app.errors import BatchdeckError
 from app.interactive import sessions
 from app.interactive.sessions import PRESETS, Kind
 from app.jobs import records
 from app.jobs.desk import JobDesk
-from app.spec import gpus
 from app.spec.job import JobSpec
 from app.web.forms import AnyId
 from app.web.rendering import redirect, render
-from app.web.services import Db
 
 router = APIRouter(prefix="/interactive/new")
 
 
-class Launcher:
-    def __init__(
-        self,
-        request: Request,
-        viewer: Viewer,
-        seats: SomeSeats,
-        db: Db,
-        sites: Sites,
-        preflight: Checking,
-        kind: Kind = Kind.SHELL,
-    ) -> None:
-        self.request, self.viewer, self.seats, self.kind = request, viewer, seats, kind
-        self.db, self.sites, self.preflight = db, sites, preflight
-
-    async def values(self) -> Values:
-        return form.sent(await self.request.form())
+@dataclass
+class Launcher(FormPage):
+    preflight: Checking
+    kind: Kind = Kind.SHELL
 
     async def show(self, values: Values, error: BatchdeckError | None = None) -> Response:
-        seat = sheet.choose_seat(self.seats, values.get("cluster"))
-        target = self.sites.target(seat.cluster, seat.connection)
         draft, verdict = None, Verdict([], None)
         findings = list(sheet.findings_of(error)) if error else []
         try:
-            draft = sessions.draft_of(self.sites, seat, self.kind, values)
+            draft = sessions.draft_of(self.sites, self.seat(values), self.kind, values)
             verdict = self.preflight.known(self.viewer.id, draft)
             findings += [*draft.findings, *verdict.findings]
         except BatchdeckError as failure:
             findings += sheet.findings_of(failure)
-        spec = draft.spec if draft else None
-        held = await self.db.read(job_secrets.held_by, self.viewer.id)
         return render(
             self.request,
             "interactive/new.html",
             error=error,
             session_kind=self.kind,
             presets=PRESETS,
-            seats=self.seats,
-            seat=seat,
-            target=target,
-            vocabulary=self.sites.scheduler(seat.cluster).vocabulary,
-            cards=gpus.cards(target),
-            chosen_card=gpus.card_named(target, values.get("gpus.model")),
-            secrets=[secret.name for secret in held],
-            modules_found=sheet.matching_modules(
-                target.inventory.modules, values.get("search", ""), spec
-            ),
-            values={"nonce": secrets.token_hex(8)} | values,
             draft=draft,
-            spec=spec,
             findings=[found for found in dict.fromkeys(findings) if found.field != "command"],
             estimate=verdict.estimate,
+            **await self.fields(values, draft.spec if draft else None),
         )
 
 

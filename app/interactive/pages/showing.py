@@ -25,7 +25,7 @@ from app.interactive.terminals import OpenTerminals
 from app.jobs.desk import JobDesk
 from app.jobs.following import Tracking
 from app.jobs.models import Run
-from app.jobs.output import TaskView, view_task
+from app.jobs.output import OwnTask
 from app.schedulers.reports import State
 from app.web.forms import Id, Typed
 from app.web.rendering import redirect, render
@@ -35,20 +35,13 @@ from app.web.services import Config, Db
 router = APIRouter(prefix="/interactive")
 
 
-async def _view(viewer: Viewer, db: Db, job_id: Id, task: int | None = None) -> TaskView:
-    return await db.read(view_task, viewer, job_id, task)
-
-
-View = Annotated[TaskView, Depends(_view)]
-
-
 def _ends_at(run: Run | None) -> datetime | None:
     if run and run.state is State.RUNNING and run.started_at and run.time_limit:
         return run.started_at + timedelta(seconds=run.time_limit)
     return None
 
 
-async def _about_job(view: View, sites: Sites, tracking: Tracking) -> dict[str, Any]:
+async def _about_job(view: OwnTask, sites: Sites, tracking: Tracking) -> dict[str, Any]:
     tracking.view(view.own)
     job, seat, run = view.own.job, view.own.seat, view.run
     scheduler, alias = sites.scheduler(seat.cluster), f"{seat.cluster.name}-{job.scheduler_id}"
@@ -121,7 +114,7 @@ async def login_shell(
 async def job_shell(
     request: Request,
     viewer: Viewer,
-    view: View,
+    view: OwnTask,
     about: AboutJob,
     terminals: OpenTerminals,
     number: Number = 1,
@@ -144,7 +137,7 @@ async def close_terminal(
 
 @router.get("/jobs/{job_id}")
 async def show_session(
-    request: Request, view: View, about: AboutJob, settings: Config, servers: NotebookServers
+    request: Request, view: OwnTask, about: AboutJob, settings: Config, servers: NotebookServers
 ) -> Response:
     if view.own.job.session_kind != Kind.JUPYTER:
         return redirect(places.job_url(view))
@@ -168,7 +161,7 @@ async def end_session(viewer: Viewer, desk: JobDesk, job_id: Id) -> Response:
 
 @router.get("/jobs/{job_id}/glance")
 async def look_into_job(
-    request: Request, viewer: Viewer, view: View, db: Db, sites: Sites, links: MemberLinks
+    request: Request, viewer: Viewer, view: OwnTask, db: Db, sites: Sites, links: MemberLinks
 ) -> Response:
     seen, problem = None, None
     try:

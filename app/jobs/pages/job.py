@@ -1,6 +1,7 @@
 """One job's page."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -15,8 +16,7 @@ from app.jobs.diagnosis import lines_of
 from app.jobs.efficiency import Efficiency
 from app.jobs.following import Tracking
 from app.jobs.models import Run
-from app.jobs.output import JobOutput, TaskView
-from app.jobs.pages.logs import Task
+from app.jobs.output import JobOutput, OwnTask, TaskView
 from app.schedulers.reports import State
 from app.web.rendering import render
 from app.web.services import Db
@@ -27,20 +27,16 @@ LAST_LINES = 12
 router = APIRouter()
 
 
+@dataclass
 class JobPage:
-    def __init__(
-        self,
-        request: Request,
-        view: Task,
-        db: Db,
-        sites: Sites,
-        output: JobOutput,
-        sort: str = "task",
-        state: State | None = None,
-        page: Annotated[int, Query(ge=1, le=10**6)] = 1,
-    ) -> None:
-        self.request, self.view, self.db, self.sites, self.output = request, view, db, sites, output
-        self.sort, self.state, self.page = sort, state, page
+    request: Request
+    view: OwnTask
+    db: Db
+    sites: Sites
+    output: JobOutput
+    sort: str = "task"
+    state: State | None = None
+    page: Annotated[int, Query(ge=1, le=10**6)] = 1
 
     async def table(self, part: slice) -> tasks.Table:
         own = self.view.own

@@ -15,18 +15,16 @@ from app.jobs.output import (
     Changed,
     Ended,
     JobOutput,
+    OwnTask,
     Stream,
-    TaskView,
     Written,
-    view_task,
 )
 from app.logs import reading
 from app.logs.files import LogFile
 from app.logs.following import Piece, Place
 from app.logs.searching import Hits, Search, line_at
 from app.web.changes import changed_event
-from app.web.forms import Id, Offset
-from app.web.services import Db
+from app.web.forms import Offset
 
 # A `Place` as the page hands it back: the offset, and perhaps the checksum.
 Resume = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(-[0-9]{1,10})?$")]
@@ -34,14 +32,7 @@ Resume = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(-[0-9]{1,10})?$")]
 router = APIRouter()
 
 
-async def _task(viewer: Viewer, db: Db, job_id: Id, task: int | None = None) -> TaskView:
-    return await db.read(view_task, viewer, job_id, task)
-
-
-Task = Annotated[TaskView, Depends(_task)]
-
-
-async def _log(view: Task, output: JobOutput, stream: Stream = "stdout") -> LogFile:
+async def _log(view: OwnTask, output: JobOutput, stream: Stream = "stdout") -> LogFile:
     return await output.open(view, stream, PATIENCE)
 
 
@@ -49,7 +40,7 @@ Log = Annotated[LogFile, Depends(_log)]
 
 
 @router.get("/jobs/{job_id}/log")
-async def download_log(view: Task, output: JobOutput, stream: Stream = "stdout") -> Response:
+async def download_log(view: OwnTask, output: JobOutput, stream: Stream = "stdout") -> Response:
     response = await output.download(view, stream, 0)
     task = "" if view.task == NO_TASK else f"-task-{view.task}"
     extent = "-end-only" if int(response.headers.get("Log-Offset", 0)) else ""
@@ -78,7 +69,7 @@ async def search_log(log: Log, search: Annotated[Search, Depends()]) -> Hits:
 @router.get("/jobs/{job_id}/events", response_class=EventSourceResponse)
 async def events(
     viewer: Viewer,
-    view: Task,
+    view: OwnTask,
     output: JobOutput,
     seen: int = 0,
     stdout: Resume = None,

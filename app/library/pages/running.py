@@ -1,6 +1,7 @@
 """A template's own page: a short form of its parameters, beside the script that they make."""
 
 import secrets
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
@@ -26,9 +27,11 @@ from app.web.rendering import redirect
 router = APIRouter(prefix="/templates/{template_id}")
 
 
+@dataclass
 class RunPage:
-    def __init__(self, page: Page, seats: Seats, sites: Sites) -> None:
-        self.page, self.seats, self.sites = page, seats, sites
+    page: Page
+    seats: Seats
+    sites: Sites
 
     async def values(self) -> Values:
         return answers.sent(await self.page.request.form())

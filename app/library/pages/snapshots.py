@@ -1,5 +1,6 @@
 """Asking for help with a job, and looking at one that a colleague has shared."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -22,11 +23,12 @@ async def _take(
     return await camera.take(await db.read(snapshots.task_to_show, viewer, job_id, task))
 
 
+@dataclass
 class SharePage:
-    def __init__(
-        self, request: Request, viewer: Viewer, db: Db, taken: Annotated[Snapshot, Depends(_take)]
-    ) -> None:
-        self.request, self.viewer, self.db, self.taken = request, viewer, db, taken
+    request: Request
+    viewer: Viewer
+    db: Db
+    taken: Annotated[Snapshot, Depends(_take)]
 
     async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
         return render(

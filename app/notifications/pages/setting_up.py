@@ -1,5 +1,6 @@
 """Where a person's notifications go, and for which events."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Request, Response
@@ -19,11 +20,12 @@ from app.web.services import Db, service
 router = APIRouter(prefix=SETTINGS_PATH)
 
 
+@dataclass
 class _Page:
-    def __init__(
-        self, request: Request, viewer: Viewer, db: Db, sender: Annotated[Sender, service(Sender)]
-    ) -> None:
-        self.request, self.viewer, self.db, self.sender = request, viewer, db, sender
+    request: Request
+    viewer: Viewer
+    db: Db
+    sender: Annotated[Sender, service(Sender)]
 
     async def render(self, error: BatchdeckError | None = None, typed_mail: str = "") -> Response:
         return render(

@@ -1,6 +1,7 @@
 """The editor, from which a pipeline is submitted or saved."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
@@ -9,15 +10,13 @@ from sqlmodel import Session
 from app.accounts.models import Person
 from app.composer import editing, sheet
 from app.composer.form import Values
+from app.composer.framing import LibraryEditor
 from app.errors import BatchdeckError, Invalid
-from app.library import access, catalogue, sharing
-from app.library.access import Opened
-from app.library.authoring import Author
-from app.library.models import JOB, Visibility
+from app.library import catalogue, sharing
+from app.library.models import JOB
 from app.pipelines import form, progress, saving
 from app.pipelines.blueprint import Blueprint
 from app.pipelines.pages.frame import Page
-from app.spec import gpus
 from app.spec.findings import Blocked, Finding
 from app.web.forms import AnyId, Id
 from app.web.rendering import redirect, render
@@ -28,18 +27,9 @@ SAVED = "/templates/{template_id}/pipeline/edit"
 router = APIRouter()
 
 
-class Editor:
-    def __init__(self, page: Page) -> None:
-        self.page = page
-        self.opened: Opened | None = None
-
-    async def open(self, template_id: int) -> Blueprint:
-        self.opened = await self.page.db.read(access.own_opened, self.page.viewer, template_id)
-        return Blueprint.of(self.opened.version)
-
-    async def author(self, values: Values) -> Author:
-        wishes = {wish: bool(values.get(wish)) for wish in ("keep_paths", "share_anyway")}
-        return await self.page.db.read(Author.of, self.page.sites, self.page.viewer, **wishes)
+@dataclass
+class Editor(LibraryEditor):
+    page: Page
 
     async def show(self, values: Values, refused: Sequence[Finding] = ()) -> Response:
         """`refused` names the page's own fields."""
@@ -56,15 +46,12 @@ class Editor:
             "pipelines/editor.html",
             error=Invalid(refused[0].message) if refused else None,
             here=SAVED.format(template_id=self.opened.template.id) if self.opened else NEW,
-            opened=self.opened,
             form=form,
-            rows=[*editing.filled_rows(values), editing.blank_row(values)],
-            cards=gpus.cards(context["target"]),
             templates=await page.db.read(_templates, page.viewer),
-            audiences=await page.db.read(sharing.audiences, page.viewer),
             concerns=await self._concerns(values, blueprint),
             findings=list(dict.fromkeys(findings)),
             **context,
+            **await self.context(values),
         )
 
     async def act(self) -> Response:
@@ -102,8 +89,7 @@ class Editor:
 
     async def _concerns(self, values: Values, blueprint: Blueprint | None) -> list[Finding]:
         """What sharing it would give away."""
-        audience = self.opened.template.visibility if self.opened else values.get("audience")
-        if not blueprint or audience in (None, Visibility.PRIVATE):
+        if not blueprint or not self.is_shared(values):
             return []
         author = await self.author(values)
         try:
@@ -153,9 +139,9 @@ async def act_on_new(editor: Editing) -> Response:
 
 @router.get(SAVED)
 async def edit(editor: Editing, template_id: Id) -> Response:
-    blueprint = await editor.open(template_id)
-    assert editor.opened
-    values = form.fill(blueprint) | {"based_on": str(editor.opened.version.number)}
+    version = (await editor.open(template_id)).version
+    blueprint = Blueprint.of(version)
+    values = form.fill(blueprint) | {"based_on": str(version.number)}
     if (await editor.author({})).portable(blueprint) != blueprint:
         values["keep_paths"] = "on"  # As the author chose when they saved it.
     return await editor.show(values | await editor.page.usual_place())

@@ -3,16 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Response
 
-from app.accounts.access import Viewer
-from app.clusters.alerts import SomeSeats
-from app.clusters.connections import Seat
-from app.clusters.profiles import Sites
 from app.composer import sheet
 from app.composer.form import Values, texts
+from app.composer.framing import FormPage
 from app.errors import BatchdeckError
 from app.jobs import records
 from app.jobs.drafts import Origin
@@ -22,23 +20,13 @@ from app.pipelines.drafting import Order
 from app.pipelines.launching import Launching
 from app.spec.findings import Finding
 from app.web.rendering import redirect
-from app.web.services import Db
 
 MOST_FIELDS = 20_000
 
 
-class OrderPage:
-    def __init__(
-        self,
-        request: Request,
-        viewer: Viewer,
-        seats: SomeSeats,
-        db: Db,
-        sites: Sites,
-        launcher: Launching,
-    ) -> None:
-        self.request, self.viewer, self.seats = request, viewer, seats
-        self.db, self.sites, self.launcher = db, sites, launcher
+@dataclass
+class OrderPage(FormPage):
+    launcher: Launching
 
     async def values(self) -> Values:
         return texts(await self.request.form(max_fields=MOST_FIELDS))
@@ -51,9 +39,6 @@ class OrderPage:
         account = last.spec.get("account", "") if last and last.spec and chosen == cluster else ""
         return {"cluster": chosen, "account": account}
 
-    def seat(self, values: Values) -> Seat:
-        return sheet.choose_seat(self.seats, values.get("cluster"))
-
     def order(
         self, blueprint: Blueprint, values: Values, answers: Values, origin: Origin | None = None
     ) -> Order:
@@ -65,23 +50,15 @@ class OrderPage:
     async def preview(
         self, values: Values, order: Order | None
     ) -> tuple[dict[str, Any], Sequence[Finding]]:
-        seat, drafted = self.seat(values), None
+        drafted = None
         try:
             if order:
                 drafted = await self.db.read(drafting.draft, self.sites, self.viewer, order)
             findings: Sequence[Finding] = drafted.findings if drafted else []
         except BatchdeckError as failure:
             findings = sheet.findings_of(failure)
-        context = {
-            "seats": self.seats,
-            "seat": seat,
-            "target": self.sites.target(seat.cluster, seat.connection),
-            "vocabulary": self.sites.scheduler(seat.cluster).vocabulary,
-            "values": {"nonce": secrets.token_hex(8)} | values,
-            "drafted": drafted,
-            "drawing": drafted and layout.draw(drafted.nodes),
-        }
-        return context, findings
+        drawing = drafted and layout.draw(drafted.nodes)
+        return self.place(values) | {"drafted": drafted, "drawing": drawing}, findings
 
     async def submit(self, values: Values, order: Order) -> Response:
         # A double click makes one pipeline; going back and changing something makes another.
