@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
-from fastapi import FastAPI
 from pydantic import ValidationError
 from sqlmodel import Session
 
@@ -24,7 +23,6 @@ from app.clusters import registry
 from app.clusters.profiles import Profiles
 from app.db import Database
 from app.errors import BatchdeckError
-from app.main import Server, create_app
 from app.operating import backups, doctor, resets, rotation, serving
 from app.remote import ssh
 from app.settings import Settings
@@ -66,14 +64,14 @@ def serve(**given: Any) -> None:
     settings = Settings(**{name: value for name, value in given.items() if value})
     options = serving.server_options(settings)
     with serving.sole_use(settings), serving.listen(settings) as listener:
-        app = create_app(settings)
-        with app.state.services[Database].writing() as session:
+        serving.migrate_apart(settings)
+        with _transaction() as session:
             first_run = invitations.first_run_link(session)
-        click.echo(f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}")
+        greeting = f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}"
         if first_run:
             link = settings.base_url + first_run
-            click.echo(f"Open this link to create the administrator:\n\n  {link}\n")
-        _serve_until_stopped(app, listener, **options)
+            greeting += f"\nOpen this link to create the administrator:\n\n  {link}\n"
+        _serve_until_stopped(settings, listener, greeting, **options)
 
 
 @batchdeck.command("demo")
@@ -91,17 +89,25 @@ def serve_demo(port: int) -> None:
         serving.listen(settings) as listener,
         demo.sample_lab(settings, asyncio.run(hash_password(password))),
     ):
-        app = create_app(settings)
-        click.echo(
+        greeting = (
             f"The demo is at {settings.base_url}/usage\n\n"
             f"  Name:      {demo.lab.SUPERVISOR}, or {demo.lab.MEMBERS[0]} for a member's view\n"
             f"  Password:  {password}\n\n"
             f"Ctrl-C stops it, and deletes {settings.data_dir}"
         )
-        _serve_until_stopped(app, listener)
+        _serve_until_stopped(settings, listener, greeting)
 
 
-def _serve_until_stopped(app: FastAPI, listener: socket.socket, **options: Any) -> None:
+def _serve_until_stopped(
+    settings: Settings, listener: socket.socket, greeting: str, **options: Any
+) -> None:
+    # FastAPI would load all of Pydantic 1, only to see that none of our models is of it.
+    sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
+    # Building the routes takes most of a second, which other commands are spared.
+    from app.main import Server, create_app
+
+    app = create_app(settings)
+    click.echo(greeting)
     gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
     # A page hands the interpreter over at each query, and by default waits 5 ms to get it
     # back from a busy thread, such as one that reads a year of accounting.

@@ -46,12 +46,9 @@ class Database:
     """Rows stay readable after their session ends, so none is held across a remote call."""
 
     def __init__(self, settings: Settings) -> None:
-        settings.private_data_dir()
-        path = database_path(settings)
-        path.touch(mode=0o600)
-        if not _is_current(path):
-            _migrate(path)
-        self.engine = _engine(path, foreign_keys=True)
+        if not is_current(settings):
+            migrate(settings)
+        self.engine = _engine(database_path(settings), foreign_keys=True)
         # Writers queue here, since SQLite's own busy handler sleeps for milliseconds at a time.
         self._writer = threading.Lock()
 
@@ -158,7 +155,9 @@ def _engine(path: Path, *, foreign_keys: bool) -> Engine:
     return engine
 
 
-def _is_current(path: Path) -> bool:
+def is_current(settings: Settings) -> bool:
+    settings.private_data_dir()
+    (path := database_path(settings)).touch(mode=0o600)
     newest = max(script.name for script in (MIGRATIONS / "versions").glob("*.py"))
     with closing(sqlite3.connect(path, timeout=30)) as db, suppress(sqlite3.OperationalError):
         revisions = db.execute("SELECT version_num FROM alembic_version").fetchall()
@@ -166,8 +165,8 @@ def _is_current(path: Path) -> bool:
     return False
 
 
-def _migrate(path: Path) -> None:
-    # Imported here, since most starts can spare its 15 MB.
+def migrate(settings: Settings) -> None:
+    # Imported here, since a portal that serves can spare its 15 MB.
     from alembic import command
     from alembic.config import Config
     from alembic.migration import MigrationContext
@@ -175,7 +174,7 @@ def _migrate(path: Path) -> None:
     from alembic.util import CommandError
 
     # With foreign keys on, copying a parent table would empty the tables that cascade from it.
-    engine = _engine(path, foreign_keys=False)
+    engine = _engine(path := database_path(settings), foreign_keys=False)
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     try:

@@ -130,6 +130,8 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
         max_body_size=LARGEST_BODY,
+        # Addresses hold secrets, so no variable may have them sent anywhere.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     services = [db, vault, profiles, changes, links, surveys, desk, output]
     services += [following, Gate(db), Preflight(links, profiles, quotas), sender, quotas]

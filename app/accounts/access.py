@@ -10,23 +10,22 @@ from app.accounts import credentials
 from app.accounts.models import ApiToken, Person, SignIn
 from app.db import Database
 from app.errors import Forbidden, NotSignedIn
-from app.web.admission import Admitting
-from app.web.changes import Updates
+from app.web.admission import Admission
+from app.web.changes import Changes
 from app.web.rendering import redirect
-from app.web.services import Db
+from app.web.services import service_of
 
 COOKIE = "batchdeck"
 
 
-async def _viewer(
-    request: Request, db: Db, changes: Updates, admission: Admitting
-) -> AsyncIterator[Person]:
+async def _viewer(request: Request) -> AsyncIterator[Person]:
+    db, admission = service_of(request, Database), service_of(request, Admission)
     person = await db.read(credentials.holder, SignIn, request.cookies.get(COOKIE, ""))
     if not person:
         raise NotSignedIn("Sign in first.")
     request.state.viewer = person
     # Taken before the page reads anything, so that its stream misses no change.
-    request.state.version = changes.version(person.id)
+    request.state.version = service_of(request, Changes).version(person.id)
     with admission.of(person.id, "pages"):
         yield person
 
@@ -45,7 +44,8 @@ Admin = Annotated[Person, Depends(require_admin)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-async def _caller(bearer: _Bearer, db: Db, admission: Admitting) -> AsyncIterator[Person]:
+async def _caller(request: Request, bearer: _Bearer) -> AsyncIterator[Person]:
+    db, admission = service_of(request, Database), service_of(request, Admission)
     person = await db.read(credentials.holder, ApiToken, bearer.credentials if bearer else "")
     if not person:
         raise NotSignedIn("Send a valid API token as `Authorization: Bearer TOKEN`.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TypeVar
 
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, bindparam, col, delete, select
 
 from app.accounts import audit
 from app.accounts.models import Act, ApiToken, Person, SignIn
@@ -16,6 +16,12 @@ from app.errors import Invalid, NotFound
 SIGN_IN_LIFETIME = timedelta(days=30)
 
 Held = TypeVar("Held", SignIn, ApiToken)
+
+# Built once: every request asks, and building a query takes longer than running it.
+_HOLDERS = {
+    kind: select(Person, kind.expires_at).join(kind).where(kind.digest == bindparam("digest"))
+    for kind in (SignIn, ApiToken)
+}
 
 
 def new_secret(prefix: str = "") -> tuple[str, str]:
@@ -57,8 +63,8 @@ def holder(session: Session, kind: type[Held], secret: str) -> Person | None:
 
 
 def holder_by_digest(session: Session, kind: type[Held], stored: str) -> Person | None:
-    query = select(Person, kind.expires_at).join(kind).where(kind.digest == stored)
-    person, expires_at = session.exec(query).first() or (None, None)
+    found = session.exec(_HOLDERS[kind], params={"digest": stored}).first()
+    person, expires_at = found or (None, None)
     expired = expires_at is not None and expires_at < now()
     return person if person and person.active and not expired else None
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sqlmodel import Session, and_, col, func, or_, select
+from sqlmodel import Session, and_, bindparam, col, func, or_, select
 
 from app.accounts.models import Person
 from app.clusters.models import Cluster, Connection, Status
@@ -11,6 +11,10 @@ from app.clusters.registry import cluster_named
 from app.db import now
 from app.errors import Conflict, Forbidden, Invalid
 from app.remote.client import Identity
+
+# Built once, since every page asks.
+_OWN = and_(Connection.cluster_id == Cluster.id, Connection.person_id == bindparam("person"))
+_SEATS = select(Cluster, Connection).outerjoin(Connection, _OWN).order_by(Cluster.name)
 
 
 class NotConnected(Conflict):
@@ -71,11 +75,9 @@ def seats_of(session: Session, person: Person) -> list[Seat]:
     def is_off(cluster: Cluster) -> bool:
         return cluster.is_this_machine and not this_machine_is_on(session, person)
 
-    own = and_(Connection.cluster_id == Cluster.id, Connection.person_id == person.id)
-    query = select(Cluster, Connection).outerjoin(Connection, own).order_by(Cluster.name)
     return [
         Seat(cluster, connection, switched_off=is_off(cluster))
-        for cluster, connection in session.exec(query).all()
+        for cluster, connection in session.exec(_SEATS, params={"person": person.id}).all()
         if person.is_admin or not cluster.is_this_machine
     ]
 

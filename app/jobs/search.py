@@ -12,11 +12,12 @@ from app.spec.body.setting_up import without_our_own
 MOST_TERMS = 20
 
 _INDEX = table("job_search", column("rowid"), column("words"))
+_INDEXING = insert(_INDEX).prefix_with("OR REPLACE")
 
 
 def index(session: Session, jobs: Sequence[tuple[Job, Source]]) -> None:
     if rows := [{"rowid": job.id, "words": _words(job, source)} for job, source in jobs]:
-        session.connection().execute(insert(_INDEX).prefix_with("OR REPLACE"), rows)
+        session.connection().execute(_INDEXING, rows)
 
 
 def forget(session: Session, job_id: int) -> None:

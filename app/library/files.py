@@ -3,9 +3,7 @@
 import re
 import tomllib
 
-import tomlkit
 from fastapi import Response
-from tomlkit.items import String, StringType, Trivia
 
 from app.errors import Invalid
 from app.library.documents import KINDS, Document
@@ -18,12 +16,13 @@ ENDING = ".batchdeck.toml"
 LARGEST = 2 * LONGEST_SCRIPT
 
 _HEADING = "# A Batchdeck template.\n"
-_UNFIT_FOR_LITERAL = re.compile(r"'''|[\x00-\x08\x0b-\x1f\x7f]")
 
 
 def write(content: Document) -> str:
+    from app.library import toml_writing  # On first use, to keep the portal small at rest.
+
     held = ({} if content.kind == JOB else {"kind": content.kind}) | content.stored()
-    return _HEADING + tomlkit.dumps({key: _readable(value) for key, value in held.items()})
+    return _HEADING + toml_writing.dumps(held)
 
 
 def read(data: bytes) -> Document:
@@ -53,17 +52,3 @@ def difference(before: Document | Version | None, after: Document) -> list[diffs
     """The file holds everything, so its diff hides nothing."""
     before = Document.of(before) if isinstance(before, Version) else before
     return diffs.diff(write(before) if before else "", write(after))
-
-
-def _readable(value: object) -> object:
-    """Shell goes between literal quotes where it can, so that it reads as it was typed."""
-    if isinstance(value, dict):
-        return {key: _readable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_readable, value))
-    if not isinstance(value, str):
-        return value
-    if "\n" in value and not _UNFIT_FOR_LITERAL.search(value):
-        return String(StringType.MLL, value, f"\n{value}", Trivia())
-    is_literal = re.search(r'["\\]', value) and "'" not in value and value.isprintable()
-    return tomlkit.string(value, literal=bool(is_literal))

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session, col, func, select, update
+from sqlmodel import Session, bindparam, col, func, select, update
 
 from app.errors import NotFound
 from app.notifications.models import Notification
 
 PAGE = 50
+
+# Built once, since every page asks.
+_UNREAD = select(func.count(), func.max(Notification.id)).filter_by(
+    person_id=bindparam("person"), unread=True
+)
 
 
 @dataclass(frozen=True)
@@ -22,8 +27,7 @@ class Bell:
 
 
 def bell(session: Session, person_id: int) -> Bell:
-    query = select(func.count(), func.max(Notification.id))
-    unread, latest = session.exec(query.filter_by(person_id=person_id, unread=True)).one()
+    unread, latest = session.exec(_UNREAD, params={"person": person_id}).one()
     return Bell(unread, latest or 0)
 
 

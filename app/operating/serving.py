@@ -1,13 +1,15 @@
-"""What must hold before the portal serves: its data folder to itself, and a safe way in."""
+"""What must hold before the portal serves: a current database to itself, and a safe way in."""
 
 import fcntl
 import ipaddress
+import multiprocessing
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from app import db
 from app.errors import Conflict, Invalid
 from app.settings import Settings
 
@@ -21,6 +23,18 @@ def sole_use(settings: Settings) -> Iterator[None]:
         except BlockingIOError:
             raise Conflict(f"A portal is running on {settings.data_dir}. Stop it first.") from None
         yield
+
+
+def migrate_apart(settings: Settings) -> None:
+    """In a process of its own, whose memory is given back. Call it before any thread starts."""
+
+    def attempt() -> None:
+        with suppress(Exception):  # Opening the database tries again, and says what is wrong.
+            db.migrate(settings)
+
+    if not db.is_current(settings):
+        (process := multiprocessing.get_context("fork").Process(target=attempt)).start()
+        process.join()
 
 
 def listen(settings: Settings) -> socket.socket:

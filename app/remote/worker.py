@@ -256,7 +256,8 @@ def submit(
                 os.makedirs(native(path), mode, exist_ok=True)
             for path, text in files.items():
                 write_whole(native(path), text.encode())
-            write_whole(os.path.join(native(folder), b"job.sh"), request.body)
+            # The scheduler reads it on this host, so it need not wait for a shared disk.
+            write_whole(os.path.join(native(folder), b"job.sh"), request.body, sync=False)
             receipt, stdout = execute(command, outlive=True)
             receipt["stdout"] = stdout.decode("utf-8", "replace")
         except OSError as error:

@@ -44,7 +44,7 @@ class Figures(Amounts):
     def of(cells: Iterable[Cell], amounts: Sequence[str] = AMOUNTS) -> "Figures":
         columns = islice(zip(*cells, strict=True), 1, None)
         # A report has hundreds, and copying is several times quicker than validating.
-        return _NOTHING.model_copy(update=dict(zip(amounts, map(sum, columns), strict=False)))
+        return NOTHING.model_copy(update=dict(zip(amounts, map(sum, columns), strict=False)))
 
     def __bool__(self) -> bool:
         return bool(self.jobs or self.runs or self.seconds)
@@ -102,7 +102,7 @@ class Figures(Amounts):
         return None if self.cpu_hours is None else self.failed_cpu / PER_HOUR
 
 
-_NOTHING = Figures()
+NOTHING = Figures()
 
 
 def _ratio(part: int, whole: int) -> float | None:

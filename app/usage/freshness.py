@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import cast
 
 import sqlalchemy
-from sqlmodel import Session, insert, select
+from sqlmodel import Session, col, insert, select
 
 from app.clusters.models import Connection
 from app.usage.ledger.models import Strand
@@ -15,6 +15,11 @@ from app.usage.spans import ALWAYS, Span, stamp
 STALE_AFTER = 3600  # Twice the longest pause between two questions to a cluster.
 
 Source = tuple[int | None, int, str] | int  # A person, cluster and login, or the id of a watch.
+
+_CONNECTIONS = sqlalchemy.select(
+    *map(col, (Connection.person_id, Connection.cluster_id, Connection.unix_user)),
+    *map(col, (Connection.history_from, Connection.checked_at)),
+)
 
 
 def source_of(strand: Strand) -> Source:
@@ -32,7 +37,7 @@ def is_stale(holder: Connection | Watch, now: int) -> bool:
 def coverage(session: Session, now: int) -> dict[Source, Span]:
     """The time of which each source knows every job. A fresh one's has no end."""
     # Plain rows with the same fields, since a model for every member would slow each report.
-    connections = cast("Iterable[Connection]", session.connection().execute(select(Connection)))
+    connections = cast("Iterable[Connection]", session.connection().execute(_CONNECTIONS))
     holders: dict[Source, Connection | Watch] = {
         (one.person_id, one.cluster_id, one.unix_user): one for one in connections
     }

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from app.errors import Invalid
@@ -60,7 +61,7 @@ class Period:
         """Without the days that are yet to come."""
         return Span(self.span.start, min(self.span.end, self.calendar.edge(Step.DAY, self.now, 1)))
 
-    @property
+    @cached_property
     def before(self) -> "Period":
         """As many months, days or seconds. Of an unfinished period, as much as has gone by."""
         calendar, (start, end) = self.calendar, self.span
@@ -96,7 +97,7 @@ class Period:
     def last_day(self) -> date:
         return self.calendar.day(self.span.end - 1)
 
-    @property
+    @cached_property
     def bounds(self) -> dict[str, str]:
         """What `between` takes to give this period."""
         if self.calendar.whole(Step.DAY, self.span) == self.span:

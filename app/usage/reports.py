@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from sqlmodel import Session
 
 from app.usage.calendar import Step
-from app.usage.figures import Figures
+from app.usage.figures import NOTHING, Figures
 from app.usage.ledger import summing
 from app.usage.ledger.models import AMOUNTS
 from app.usage.ledger.summing import Cell
@@ -44,8 +44,7 @@ class Report:
         """The largest first."""
         key_of = self.scope.keys(by)
         now, before = grouped(self.cells, key_of), grouped(self.cells_before, key_of)
-        nothing = Figures()
-        lines = [Line(key, now.get(key, nothing), before.get(key, nothing)) for key in now | before]
+        lines = [Line(key, now.get(key, NOTHING), before.get(key, NOTHING)) for key in now | before]
         return sorted(lines, key=lambda line: (-line.figures.gpu, -line.figures.cpu, line.key))
 
 
@@ -81,4 +80,4 @@ def in_order(cells: Iterable[Cell], parts: int, amounts: Sequence[str] = AMOUNTS
     groups: list[list[Cell]] = [[] for _ in range(parts)]
     for cell in cells:
         groups[cell[0]].append(cell)
-    return [Figures.of(own, amounts) for own in groups]
+    return [Figures.of(own, amounts) if own else NOTHING for own in groups]

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
 
 from app.errors import TooManyAttempts
-from app.web.services import service
 
 MOST_OPEN = 500
 
@@ -26,6 +24,3 @@ class Admission:
             yield
         finally:
             self._open[caller] -= 1
-
-
-Admitting = Annotated[Admission, service(Admission)]

@@ -11,11 +11,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
-from pygments import highlight
-from pygments.formatters.html import HtmlFormatter
-from pygments.lexer import inherit
-from pygments.lexers.shell import BashLexer
-from pygments.token import Comment
 
 from app.errors import BatchdeckError
 from app.paths import TEMPLATES
@@ -56,18 +51,13 @@ def query(context: Context, **changes: object) -> str:
     )
 
 
-class _BatchLexer(BashLexer):
-    """Sets a scheduler's directives apart from plain comments."""
-
-    tokens = {"root": [(r"^#(SBATCH|BSUB|BATCHDECK)\b.*", Comment.Preproc), inherit]}
-
-
 @lru_cache(maxsize=64)
 def script_lines(script: str) -> list[Markup]:
     if len(script) > LONGEST_HIGHLIGHTED:
         return [escape(script.removesuffix("\n"))]
-    html = highlight(script, _BatchLexer(stripnl=False), HtmlFormatter(nowrap=True))
-    return [Markup(line) for line in html.removesuffix("\n").split("\n")]
+    from app.web import highlighting  # On first use, to keep the portal small at rest.
+
+    return highlighting.lines(script)
 
 
 environment = Environment(

@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from app.db import database_path
 from tests.support.portal import PortalProcess
 from tests.support.waiting import eventually
 
@@ -28,7 +29,9 @@ pytestmark = pytest.mark.timeout(1800)
 
 @pytest.fixture
 def portal(tmp_path):
-    with PortalProcess(tmp_path) as portal:
+    portal = PortalProcess(tmp_path)
+    database_path(portal.settings).unlink()  # A start that migrates must be as frugal.
+    with portal:
         yield portal
 
 

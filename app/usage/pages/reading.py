@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 from typing import Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Request, Response
 from sqlmodel import Session
 
 from app.accounts import groups, joining
@@ -29,6 +29,9 @@ from app.web.rendering import render
 from app.web.services import Db
 from app.web.spreadsheets import csv_file
 
+FIRST_LINES = 30
+MOST_LINES = 500
+
 router = APIRouter()
 
 
@@ -40,18 +43,21 @@ async def show(
     db: Db,
     books: Books,
     tracking: Tracking,
+    afterwards: BackgroundTasks,
     asked: Asked,
     by: Dimension | None = None,
     step: Step | None = None,
     measure: Literal["gpu", "cpu", "ram", "jobs"] | None = None,
+    more: bool = False,
 ) -> Response:
     backlog = await books.catch_up(asked.period.now)
     scope = await db.read(asked.scope, viewer)
     context = await db.read(_report, asked, scope, by, step or asked.period.natural_step, measure)
     tracking.look(seats)
     if scope.is_detailed:
-        await books.look_at(scope.groups)
-    return await _page(request, "report", asked, scope, backlog=backlog, **context)
+        afterwards.add_task(books.look_at, scope.groups)
+    context |= {"backlog": backlog, "most_lines": MOST_LINES if more else FIRST_LINES, "more": more}
+    return await _page(request, "report", asked, scope, **context)
 
 
 @router.get("/usage.csv")
