@@ -41,6 +41,12 @@ def has_model(name: str | None, kind: str, _parents: object) -> bool:
 class Row(SQLModel):
     id: int = Field(default=None, primary_key=True)
 
+    def revise(self, **values: object) -> None:
+        """For loops over many rows: assigning is slow, even what a field already holds."""
+        for name, value in values.items():
+            if getattr(self, name) != value:
+                setattr(self, name, value)
+
 
 class Database:
     """Rows stay readable after their session ends, so none is held across a remote call."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, and_, col, func, or_, select
 
 from app.accounts.models import Person
 from app.clusters.models import Cluster
@@ -32,11 +32,13 @@ class Overview:
     running: list[Entry]
     waiting: list[Entry]
     finished: list[Entry]
+    more_waiting: int  # Beyond those listed.
 
 
 def overview(session: Session, profiles: Profiles, person: Person) -> Overview:
-    found = Overview([], [], [], [])
-    for job, cluster in _of_interest(session, person):
+    rows, more_waiting = _of_interest(session, profiles, person)
+    found = Overview([], [], [], [], more_waiting)
+    for job, cluster in rows:
         scheduler = profiles.scheduler(cluster)
         waits = job.state in _WAITING
         why = scheduler.explain(job.reason) if waits and job.reason else ""
@@ -62,19 +64,32 @@ def dismiss(session: Session, person: Person, job_ids: Sequence[int]) -> None:
         own.job.dismissed = True
 
 
-def _of_interest(session: Session, person: Person) -> list[tuple[Job, Cluster]]:
+def _of_interest(
+    session: Session, profiles: Profiles, person: Person
+) -> tuple[list[tuple[Job, Cluster]], int]:
+    """With how many are left out, since thousands may wait with nothing to be said of them."""
     own = select(Job, Cluster).join(Cluster).where(Job.owner_id == person.id)
-    active = own.where(Job.tracked == True, col(Job.state).not_in(FINAL_STATES))  # noqa: E712
+    is_active = and_(Job.tracked == True, col(Job.state).not_in(FINAL_STATES))  # noqa: E712
+    is_plain = and_(col(Job.state).in_([State.PENDING, State.HELD]), col(Job.array).is_(None))
+    reason = func.coalesce(Job.reason, "")
+    queued = select(Cluster, reason, func.count()).join(Job).group_by(col(Cluster.id), reason)
+    kinds = session.exec(queued.where(Job.owner_id == person.id, is_active, is_plain)).all()
+    stuck = {why for cluster, why, _ in kinds if profiles.scheduler(cluster).never_starts(why)}
+    just_waits = and_(is_plain, reason.not_in(stuck))
+    newest = own.where(is_active, just_waits).order_by(col(Job.id).desc()).limit(SHOWN)
+
     went_wrong = or_(
         col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
         (col(Job.state) == State.COMPLETED) & col(Job.diagnosis).is_not(None),
     )
     lately = own.where(col(Job.ended_at) > now() - RECENT, ~col(Job.dismissed), went_wrong)
     rows = [
-        *session.exec(active),
+        *session.exec(own.where(is_active, ~just_waits)),
+        *session.exec(newest),
         *session.exec(lately.order_by(col(Job.ended_at).desc()).limit(200)),
     ]
-    return sorted(rows, key=lambda row: _last_change(row[0]), reverse=True)
+    rows.sort(key=lambda row: _last_change(row[0]), reverse=True)
+    return rows, max(sum(count for _, why, count in kinds if why not in stuck) - SHOWN, 0)
 
 
 def _last_change(job: Job) -> datetime:

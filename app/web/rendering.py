@@ -16,7 +16,7 @@ from app.errors import BatchdeckError
 from app.paths import TEMPLATES
 from app.web.assets import icon, static_url
 
-LONGEST_HIGHLIGHTED = 20_000
+LONGEST_HIGHLIGHTED = 10_000  # Colours take about a millisecond for each thousand characters.
 
 
 def moment(value: datetime) -> Markup:

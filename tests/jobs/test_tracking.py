@@ -1,5 +1,6 @@
 """Tracking where Slurm is silent, late or odd. Stand-ins for its commands give the answers."""
 
+import re
 import time
 
 import pytest
@@ -287,3 +288,20 @@ def test_jobs_beyond_what_is_followed_appear_once_they_end(
 
     site.queue(*arrays, finished(3, start, 1))
     eventually(lambda: ids() == {"1", "2", "3"})
+
+
+def test_the_overview_counts_a_long_queue_and_finds_the_job_that_is_stuck_in_it(on_site, site):
+    reasons = ["DependencyNeverSatisfied", "None", *["Priority"] * 20]
+    site.queue(
+        *(
+            {"JobID": n, "JobName": f"job-{n}", "State": "PENDING", "Reason": why, "Submit": ago(9)}
+            for n, why in enumerate(reasons, 1)
+        )
+    )
+    eventually(lambda: on_site.pages.get("/") and len(on_site.jobs(from_shell=True)) == 22)
+
+    attention, _, rest = on_site.pages.get("/").text.partition('id="running"')
+
+    assert re.findall(r">(job-\d+)<", attention) == ["job-1"]
+    assert "Waiting <small>22</small>" in rest
+    assert rest.count('id="waiting-') == 8

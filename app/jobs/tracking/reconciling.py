@@ -96,8 +96,8 @@ def _absorb(one: Tracked, reports: list[Report], marks: Marks) -> None:
     if not reports:
         return
     first = min(reports, key=lambda report: report.submitted_at)
-    job.scheduler_id = first.scheduler_id
-    job.submitted_at = min(job.submitted_at or first.submitted_at, first.submitted_at)
+    submitted_at = min(job.submitted_at or first.submitted_at, first.submitted_at)
+    job.revise(scheduler_id=first.scheduler_id, submitted_at=submitted_at)
     if job.from_shell:
         _learn_about(one, reports)
 
@@ -136,14 +136,14 @@ def _update(run: Run, report: Report) -> None:
 
 def _learn_about(one: Tracked, reports: list[Report]) -> None:
     job = one.job
-    job.created_at = job.submitted_at or job.created_at
+    job.revise(created_at=job.submitted_at or job.created_at)
     tasks = waiting_in(reports) | {report.task for report in reports if report.task is not None}
     if tasks - set(known := parse_tasks(job.array)):
         job.array = format_tasks(sorted(tasks.union(known))[:MOST_TASKS])
     for trail in dict.fromkeys(report.trail for report in reports):
         _note_trail(one, {name: said for name, said in vars(trail).items() if said is not None})
         if trail.stdout:
-            job.stdout, job.stderr = trail.stdout, trail.stderr
+            job.revise(stdout=trail.stdout, stderr=trail.stderr)
 
 
 def _note_trail(one: Tracked, parts: Mapping[str, object]) -> None:
@@ -199,7 +199,7 @@ def _add_cancelled_tasks(one: Tracked, current: list[Report], *, has_history: bo
 def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> None:
     job, current = one.job, one.own(queue)
     if not one.has_gaps(queue):
-        job.missing_since = None
+        job.revise(missing_since=None)
         return
 
     job.missing_since = job.missing_since or now()

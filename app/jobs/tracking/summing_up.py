@@ -44,14 +44,17 @@ def sum_up(one: Tracked, current: list[Report], connection: Connection, *, in_do
         counts[State.UNKNOWN if in_doubt else State.PENDING] += unaccounted
 
     had_started, had_ended, was = bool(job.started_at), job.state.final, job.state
-    job.state = next(state for state in _PRECEDENCE if counts[state])
-    job.tasks = {state.value: counts[state] for state in _PRECEDENCE if counts[state]}
-    example = examples.get(job.state)
-    job.scheduler_state = example.scheduler_state if example else None
-    job.reason = example.reason if example else None
-    job.exit_code = example.exit_code if example else None
-    job.expected_start = min((r.expected_start for r in current if r.expected_start), default=None)
-    job.started_at = min((r.started_at for r in latest.values() if r.started_at), default=None)
+    state = next(state for state in _PRECEDENCE if counts[state])
+    example = examples.get(state)
+    job.revise(
+        state=state,
+        tasks={one.value: counts[one] for one in _PRECEDENCE if counts[one]},
+        scheduler_state=example.scheduler_state if example else None,
+        reason=example.reason if example else None,
+        exit_code=example.exit_code if example else None,
+        expected_start=min((r.expected_start for r in current if r.expected_start), default=None),
+        started_at=min((r.started_at for r in latest.values() if r.started_at), default=None),
+    )
     if job.state.final:
         # An array that was cancelled while it waited has its end only in the report.
         ends = [run.ended_at for run in one.runs] + [report.ended_at for report in current]
@@ -65,4 +68,4 @@ def sum_up(one: Tracked, current: list[Report], connection: Connection, *, in_do
         turned = (had_started, had_ended) != (bool(job.started_at), job.state.final)
         turned |= job.state is State.UNKNOWN and was is not State.UNKNOWN
         has_files = one.trail_grew or any(run.has_files_to_read(job) for run in one.runs)
-        job.to_examine |= turned or has_files
+        job.revise(to_examine=job.to_examine or turned or has_files)
