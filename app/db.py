@@ -4,8 +4,9 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -64,11 +65,13 @@ class Database:
             yield session
 
     @contextmanager
-    def writing(self) -> Iterator[Session]:
+    def writing(self, *, is_durable: bool = True) -> Iterator[Session]:
         """A transaction that commits at the end of the block, unless it raises."""
         try:
             with self._writer, self.reading() as session:
-                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
+                execute = session.connection().exec_driver_sql
+                execute(f"PRAGMA synchronous = {'FULL' if is_durable else 'NORMAL'}")
+                execute("BEGIN IMMEDIATE")
                 yield session
                 session.commit()
         except OperationalError as error:
@@ -81,26 +84,36 @@ class Database:
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `work(session, ...)` off the event loop."""
-
-        def run() -> T:
-            with self.reading() as session:
-                return work(session, *args, **kwargs)
-
-        return await asyncio.to_thread(run)
+        return await _in_thread(self.reading, work, *args, **kwargs)
 
     async def write(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `work(session, ...)` off the event loop, in one transaction."""
+        return await _in_thread(self.writing, work, *args, **kwargs)
 
-        def run() -> T:
-            with self.writing() as session:
-                return work(session, *args, **kwargs)
-
-        return await asyncio.to_thread(run)
+    async def jot(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Write without waiting for the disk. Only for what is learnt again after a power cut."""
+        return await _in_thread(partial(self.writing, is_durable=False), work, *args, **kwargs)
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+async def _in_thread(
+    opening: Callable[[], AbstractContextManager[Session]],
+    work: Callable[Concatenate[Session, P], T],
+    /,
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> T:
+    def run() -> T:
+        with opening() as session:
+            return work(session, *args, **kwargs)
+
+    return await asyncio.to_thread(run)
 
 
 def hold_still(session: Session) -> None:

@@ -20,7 +20,7 @@ from benchmarks import (
     usage,
     watching,
 )
-from benchmarks.timing import HEADING, table_row
+from benchmarks.timing import COLUMNS, table_row
 from tests.support.portal import PortalProcess
 from tests.support.slurm import RealCluster
 
@@ -45,10 +45,10 @@ PARTS = {
 
 slurm = RealCluster.find() or sys.exit("The benchmark needs the test cluster: sudo make cluster")
 os.environ["BATCHDECK_HISTORY_DAYS"] = "0"  # The cluster's past differs from run to run.
-print(HEADING)
+print(table_row(COLUMNS), table_row(["---"] * len(COLUMNS)), sep="\n")
 for name in sys.argv[1:] or PARTS:
     with tempfile.TemporaryDirectory() as folder, PortalProcess(Path(folder)) as portal:
         portal.add_cluster("hpc", slurm)
         member = portal.add_person("alice").connect_to_real("hpc", slurm, "alice")
         for figure in PARTS[name].measure(member, slurm):
-            print(table_row(figure), flush=True)
+            print(table_row(figure.cells()), flush=True)

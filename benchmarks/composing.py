@@ -22,7 +22,8 @@ def measure(member, slurm):
         "Preview, grid of 1,000": container | {"sweep.grid": "LR = 1..40\nSEED = 1..25"},
         "Preview, table of 1,000": container | {"sweep.table": f"LR\tSEED\n{rows}"},
     }.items():
-        yield Figure(work, timed(lambda values=values: preview(values), 40))
+        seconds = timed(lambda values=values: preview(values), 40)
+        yield Figure(work, seconds, median_under=20 if values is container else 100)
 
     for lines in (100, 10_000):
         script = (

@@ -55,10 +55,12 @@ def _large_folder(member, list_by_ssh):
 
     baseline = "`ssh host ls -l`", timed(list_by_ssh, 3)
     with tab(member) as page:
-        yield Figure("Open 50,000 files, in Chromium", timed(in_browser, 8), *baseline)
+        yield Figure(
+            "Open 50,000 files, in Chromium", timed(in_browser, 8), *baseline, median_under=1000
+        )
     for sort in ("name", "modified"):
         seconds = timed(lambda sort=sort: by_api(sort), 8)
-        yield Figure(f"Open 50,000 files by {sort}, API", seconds, *baseline)
+        yield Figure(f"Open 50,000 files by {sort}, API", seconds, *baseline, median_under=1000)
 
 
 def _transfers(member, slurm, port, megabytes, line, rounds=1):
@@ -83,8 +85,10 @@ def _transfers(member, slurm, port, megabytes, line, rounds=1):
                 with _live_log(member, slurm, user, delays):
                     seconds.append(_seconds_of(ours))
             growth = f"portal's peak memory {_peak_memory(member) - before:+.0f} MiB"
-            yield Figure(f"{work} {megabytes} MB, {line} ({growth})", seconds, "`scp`", by_scp)
-            yield Figure(f"Log line to client beside the {work.lower()}, {line}", delays)
+            title = f"{work} {megabytes} MB, {line} ({growth})"
+            yield Figure(title, seconds, "`scp`", by_scp, times_faster=0.5)
+            title = f"Log line to client beside the {work.lower()}, {line}"
+            yield Figure(title, delays, p95_under=100)
         assert filecmp.cmp(sent, back, shallow=False)
     slurm.run(user, f"rm {FOLDER}/ours {FOLDER}/theirs")
 

@@ -22,14 +22,12 @@ def measure(member, slurm):
         array = _fill(session, member.person)
     terminal = "squeue --me; sacct -X"
     with slurm.kept_connection("alice") as run:
-        baseline = timed(lambda: run(terminal), 10)
+        baseline = "squeue and sacct, kept connection", timed(lambda: run(terminal), 10)
 
     def page(path):
-        return timed(lambda: member.pages.get(path).raise_for_status(), 20)
+        return timed(lambda: member.pages.get(path).raise_for_status(), 40)
 
-    yield Figure(
-        "Job list, of 100,000", page("/jobs"), "squeue and sacct, kept connection", baseline
-    )
+    yield Figure("Job list, of 100,000", page("/jobs"), *baseline, times_faster=10)
     for work, path in {
         "The same, failed jobs, far back": f"/jobs?view=failed&before={array - JOBS // 2}",
         "The same, searched for a rare word": "/jobs?q=seed%3D77777",
@@ -39,9 +37,9 @@ def measure(member, slurm):
         "The same, sorted by a parameter": f"/jobs/{array}?sort=-$LR",
         "The same, sorted by its metric": f"/jobs/{array}?sort=metric&page=20",
     }.items():
-        yield Figure(work, page(path))
+        yield Figure(work, page(path), p95_under=30)
     listed = timed(lambda: member.api.get("/jobs").raise_for_status(), 20)
-    yield Figure("Job list, of 100,000, API", listed, "squeue and sacct, kept connection", baseline)
+    yield Figure("Job list, of 100,000, API", listed, *baseline, times_faster=10)
 
 
 def _fill(session, person):

@@ -66,7 +66,7 @@ def measure(member, slurm):
 
     try:
         delays = asyncio.run(_watch_together(member, url, lambda: writing(CHATTER)))
-        yield Figure(f"Log line to {VIEWERS} viewers of {LOGS} logs", delays)
+        yield Figure(f"Log line to {VIEWERS} viewers of {LOGS} logs", delays, p95_under=100)
 
         for task, size in ((1, "2K"), (2, "2G")):
             slurm.run(user, f"yes '{LINE}' | head -c {size} > {FOLDER}/{task}.log")
@@ -134,7 +134,7 @@ def _opening(member, page, url):
     for open_log, where in ((over_http, "first event"), (in_browser, "in Chromium")):
         _, *pairs = [(open_log(1), open_log(2)) for _ in range(21)]
         small, huge = map(list, zip(*pairs, strict=True))
-        yield Figure(f"Open a 2 GB log, {where}", huge, "a 2 kB log", small)
+        yield Figure(f"Open a 2 GB log, {where}", huge, "a 2 kB log", small, times_faster=0.5)
 
 
 def _flood(member, page):

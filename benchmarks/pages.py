@@ -1,14 +1,14 @@
 """Every page and listing call, in a usual lab and in one ten times its size."""
 
 import re
-import statistics
 from functools import partial
 
-from benchmarks.timing import Figure, timed
+from benchmarks.timing import Amount, Figure, timed
 from tests.support.lab import Lab
 
 USUAL = {"members": 10, "jobs": 2000, "each": 8}
 SLOWEST_SHOWN = 3
+LONGEST_MS = 30
 
 
 def measure(member, slurm):
@@ -19,6 +19,7 @@ def measure(member, slurm):
         yield from _everything(lab, "usual lab")
         yield _first_visit(lab.head.pages, "/")
         yield _first_visit(lab.head.pages, "/compose")
+        yield Amount("Memory after all of these", member.portal.memory() / 1e6, "MB")
         lab.grow(members=9 * USUAL["members"], jobs=0, each=10 * USUAL["each"])
         for _ in range(9):  # In parts, so that the portal is never locked out for long.
             lab.add_history(USUAL["jobs"])
@@ -33,10 +34,16 @@ def _everything(lab, size):
         ("pages", lab.head.pages, lab.pages()),
         ("API calls", lab.head.api, lab.calls()),
     ):
-        times = {path: timed(partial(_get, client, path), 20) for path in paths}
-        yield Figure(f"All {len(paths)} {kind}, {size}", [s for own in times.values() for s in own])
-        for path in sorted(paths, key=lambda p: -statistics.median(times[p]))[:SLOWEST_SHOWN]:
-            yield Figure(f"· `{re.sub(r'[0-9]+', 'N', path)}`", times[path])
+        figures = [_figure(client, path) for path in paths]
+        yield Figure(f"All {len(paths)} {kind}, {size}", [s for f in figures for s in f.seconds])
+        for rank, figure in enumerate(sorted(figures, key=lambda figure: -figure.p95)):
+            if rank < SLOWEST_SHOWN or figure.p95 >= LONGEST_MS:
+                yield figure
+
+
+def _figure(client, path):
+    seconds = timed(partial(_get, client, path), 40)
+    return Figure(f"· `{re.sub(r'[0-9]+', 'N', path)}`", seconds, p95_under=LONGEST_MS)
 
 
 def _get(client, path):
@@ -52,4 +59,5 @@ def _first_visit(client, path):
             sizes[url] = reply.num_bytes_downloaded
             links = re.findall(r'(?:href|src)="(/static/[^"]+)"|"(\.\.?/[^"]+\.m?js)"', reply.text)
             waiting += [url.join("".join(link)) for link in links]
-    return f"First visit to `{path}`: {sum(sizes.values()) / 1000:.0f} kB in {len(sizes)} files"
+    work = f"First visit to `{path}`, {len(sizes)} files"
+    return Amount(work, sum(sizes.values()) / 1000, "kB", under=200)

@@ -34,4 +34,5 @@ def measure(member, slurm, user="alice"):
         slurm.run(user, BY_HAND)
         by_hand.append(time.perf_counter() - started)
         slurm.run(user, "scancel --me --name benchmark")
-    yield Figure("Submit a pipeline of 150 steps", ours, "a loop of `sbatch` over `ssh`", by_hand)
+    baseline = "a loop of `sbatch` over `ssh`", by_hand
+    yield Figure("Submit a pipeline of 150 steps", ours, *baseline, median_under=3000)

@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.timing import Figure
+from benchmarks.timing import Amount, Figure
 
 
 def measure(member, slurm):
@@ -12,8 +12,8 @@ def measure(member, slurm):
         began = time.perf_counter()
         portal.start()
         seconds.append(time.perf_counter() - began)
-    yield Figure("Start, to the first answer", seconds)
+    yield Figure("Start, to the first answer", seconds, median_under=2000)
 
     member.pages.get("/").raise_for_status()
     time.sleep(3)
-    yield f"Memory at rest, with one link open: {portal.memory() / 1e6:.0f} MB"
+    yield Amount("Memory at rest, with one link open", portal.memory() / 1e6, "MB", under=130)

@@ -22,16 +22,16 @@ def echoes(shell):
 
 def measure(member, slurm):
     login = f"/interactive/clusters/{member.cluster}/shell"
-    yield Figure("Keystroke, login shell", echoes(Shell(member, login)))
+    yield Figure("Keystroke, login shell", echoes(Shell(member, login)), p95_under=20)
 
     job = start_session(member, time="10m")
     member.wait_for(job, "running")
     shell = Shell(member, f"/interactive/jobs/{job['id']}/shell")
-    yield Figure("Keystroke, in an allocation", echoes(shell))
+    yield Figure("Keystroke, in an allocation", echoes(shell), p95_under=20)
 
     for number in range(2, 8):
         other = Shell(member, f"{login}?number={number}")
         other.ask("ready")
         other.type("while sleep 0.1; do seq 100; done\r")
-    yield Figure("Keystroke, in an allocation, beside six busy terminals", echoes(shell))
+    yield Figure("The same, beside six busy terminals", echoes(shell), p95_under=20)
     member.cancel(job)

@@ -7,7 +7,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 
-from benchmarks.timing import Figure
+from benchmarks.timing import Amount, Figure
 from tests.support.portal import server_events
 
 JOBS = 10
@@ -27,19 +27,20 @@ def measure(member, slurm):
         )
     with slurm.bashrc_starting_with("alice", f"PATH={folder}:$PATH"):
         member.connect("hpc", "alice", slurm.password("alice"))
-    yield _starts_and_ends(member, slurm, "Job start or end to client")
+    yield _starts_and_ends(member, slurm, "Job start or end to client", times_faster=3)
     queue_up = "sbatch -J waiting --begin=now+1day --wrap true"
     slurm.run("alice", f"for _ in $(seq {WAITING}); do {queue_up}; done")
     try:
         with ThreadPoolExecutor(TABS) as pool:
             closed = threading.Event()
             tabs = [pool.submit(_keep_tab_open, member, closed) for _ in range(TABS)]
-            yield _starts_and_ends(member, slurm, f"The same, {WAITING} waiting jobs, {TABS} tabs")
+            crowded = f"{WAITING} waiting jobs, {TABS} tabs"
+            yield _starts_and_ends(member, slurm, f"The same, {crowded}", median_under=1000)
             time.sleep(10)  # The last job's figures are fetched.
             slurm.run("alice", f": > {folder}/calls")
             time.sleep(60 * MINUTES)
             calls = int(slurm.run("alice", f"wc -l < {folder}/calls"))
-            yield f"Commands a minute, {WAITING} waiting jobs, {TABS} tabs: {calls / MINUTES:.1f}"
+            yield Amount(f"Scheduler commands, {crowded}", calls / MINUTES, "a minute", under=2)
             closed.set()
             member.run("true")  # Wakes the tabs.
             for tab in tabs:
@@ -69,7 +70,7 @@ def _keep_tab_open(member, closed):
     fetching.result()
 
 
-def _starts_and_ends(member, slurm, work):
+def _starts_and_ends(member, slurm, work, **target):
     ours, polled = [], []
     with slurm.kept_connection("alice") as run, ThreadPoolExecutor() as pool:
         for _ in range(JOBS):
@@ -82,7 +83,7 @@ def _starts_and_ends(member, slurm, work):
             )
             ours += [seen[state] - at for state, at in happened.items()]
             polled += [polling.result()[state.upper()] - at for state, at in happened.items()]
-    return Figure(work, ours, "polling each 2 s", polled)
+    return Figure(work, ours, "polling each 2 s", polled, **target)
 
 
 def _poll(run, job):

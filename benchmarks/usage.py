@@ -77,7 +77,7 @@ def measure(member, slurm):
         ("Jobs behind a member's year", prof.pages, f"/usage/jobs?{year}&member=member-1", 5),
         ("Jobs behind the group's year", prof.pages, f"/usage/jobs?{year}&measure=gpu", 2),
     ]:
-        yield Figure(work, timed(partial(_get, client, path), times))
+        yield Figure(work, timed(partial(_get, client, path), times), median_under=200)
 
 
 def _get(client, path):

@@ -17,7 +17,8 @@ def measure(member, slurm):
         polled = pool.submit(_poll_log, slurm, f".batchdeck/logs/lines-{job['scheduler_id']}.out")
         with member.follow(job) as events:
             delays = [d for name, data in events if name == "log" for d in _delays(data["text"])]
-    yield Figure("Log line to client", delays, "polling each second", polled.result())
+    baseline = "polling each second", polled.result()
+    yield Figure("Log line to client", delays, *baseline, times_faster=10)
 
 
 def _delays(text):

@@ -38,3 +38,12 @@ def test_a_session_that_holds_still_sees_no_later_write(portal):
 
     with portal.db.reading() as session:
         assert people.all_people(session)
+
+
+def test_only_what_is_jotted_does_not_wait_for_the_disk(portal):
+    def level(session):
+        return session.connection().exec_driver_sql("PRAGMA synchronous").scalar()
+
+    ways = (portal.db.write, portal.db.jot, portal.db.write)
+
+    assert [portal.call(way(level)) for way in ways] == [2, 1, 2]  # FULL and NORMAL.

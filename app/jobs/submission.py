@@ -178,7 +178,8 @@ class Submissions:
             await self._db.write(erase, job.id)
             await self.unpack(worker, [packed])
             raise Invalid(outcome.message, field=outcome.field)
-        return await self._db.write(record_outcome, job.id, outcome) if outcome else job
+        # Should this be lost, the receipt says it again.
+        return await self._db.jot(record_outcome, job.id, outcome) if outcome else job
 
     async def _send(
         self,
