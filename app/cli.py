@@ -6,6 +6,7 @@ import logging
 import secrets
 import signal
 import socket
+import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,6 +15,7 @@ from typing import Any, TextIO
 
 import click
 from pydantic import ValidationError
+from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session
 
 from app.accounts import audit, credentials, invitations, people
@@ -37,6 +39,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BatchdeckError as error:
             raise click.ClickException(error.message) from None
+        except (OSError, sqlite3.DatabaseError, DatabaseError) as error:
+            cause = getattr(error, "orig", error)
+            raise click.ClickException(f"{cause}. Run `batchdeck doctor` to see why.") from None
         except ValidationError as error:
             problem = error.errors()[0]
             name = f"BATCHDECK_{str(problem['loc'][0]).upper()}"

@@ -45,6 +45,14 @@ def test_mistakes_get_a_message_and_change_nothing(cli, alice, line, message):
     assert alice.api.get("/clusters").json()["items"] == []
 
 
+def test_a_data_folder_that_cannot_be_used_gets_a_message(cli, tmp_path):
+    (folder := tmp_path / "damaged").mkdir()
+    (folder / "batchdeck.sqlite3").write_text("This is not one. " * 100)
+
+    assert "not a database" in cli("user add erin", data_dir=folder).stderr
+    assert "Not a directory" in cli("serve", data_dir=folder / "batchdeck.sqlite3/below").stderr
+
+
 def test_a_taken_port_gets_a_message(cli, portal):
     assert "Try another --port" in cli(f"serve --port {portal.settings.port}").stderr
 

@@ -17,6 +17,17 @@ def test_the_migrations_build_exactly_the_models(portal):
         assert compare_metadata(context, SQLModel.metadata) == []
 
 
+def test_no_migration_has_dropped_what_alembic_does_not_see(portal):
+    """A table that is copied loses its triggers, and AUTOINCREMENT unless it is asked for."""
+    with portal.db.engine.connect() as connection:
+        schema = connection.exec_driver_sql("SELECT type, name, sql FROM sqlite_master").all()
+
+    tables = SQLModel.metadata.tables.values()
+    counting = {table.name for table in tables if table.kwargs.get("sqlite_autoincrement")}
+    assert {name for _, name, sql in schema if "AUTOINCREMENT" in (sql or "")} == counting
+    assert sum(kind == "trigger" for kind, *_ in schema) == 6
+
+
 def test_a_database_from_a_newer_version_is_left_alone(portal):
     with portal.db.writing() as session:
         session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")

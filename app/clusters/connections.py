@@ -1,6 +1,7 @@
 """Members' accounts on clusters: who may use which, and what stands in the way."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlmodel import Session, and_, bindparam, col, func, or_, select
@@ -107,6 +108,10 @@ def seat_of(session: Session, connection_id: int) -> Seat:
     if not found:
         raise NotConnected("You are not connected to this cluster.")
     return Seat(*found)
+
+
+def all_ids(session: Session) -> Sequence[int]:
+    return session.exec(select(Connection.id)).all()
 
 
 def this_machine_is_on(session: Session, person: Person) -> bool:

@@ -18,6 +18,8 @@ from app.web.changes import Changes
 from app.web.services import service
 from app.web.throttle import Throttle
 
+TIDY_EVERY = 5.0
+
 
 class Links:
     def __init__(self, db: Database, vault: Vault, changes: Changes, *, is_demo: bool) -> None:
@@ -28,7 +30,7 @@ class Links:
         self._links: dict[int, Link] = {}
         self._logins = Throttle("5 per 10 minutes")
         self.on_login: list[Callable[[Seat], object]] = []
-        self.on_disconnect: list[Callable[[Connection], object]] = []
+        self.on_disconnect: list[Callable[[int], object]] = []
 
     def of(self, connection: Connection) -> Link:
         if connection.id not in self._links:
@@ -84,15 +86,15 @@ class Links:
         await self._db.write(connections.forget, connection.id)
         text = f"Disconnected from {seat.cluster.name}."
         await self._db.write(audit.record, connection.person_id, Act.CONNECTION, text)
-        self.drop(connection)
+        self.drop(connection.id)
 
-    def drop(self, connection: Connection) -> None:
+    def drop(self, connection_id: int) -> None:
         """Let go of a connection that no longer exists."""
-        if link := self._links.pop(connection.id, None):
+        if link := self._links.pop(connection_id, None):
             link.close()
             link.wake()
         for listener in self.on_disconnect:
-            listener(connection)
+            listener(connection_id)
 
     def close(self, *, person_id: int | None = None, cluster_id: int | None = None) -> None:
         """Close a person's links, a cluster's, or all. Each reopens if nothing forbids it."""
@@ -107,8 +109,16 @@ class Links:
 
     async def keep_tidy(self) -> None:
         while True:
-            await asyncio.sleep(60)
+            await asyncio.sleep(TIDY_EVERY)
             self.close_idle()
+            await self._drop_orphans()
+
+    async def _drop_orphans(self) -> None:
+        """`batchdeck user reset` deletes connections from another process."""
+        known = {link.connection_id: link.person_id for link in self._links.values()}
+        for connection_id in known.keys() - await self._db.read(connections.all_ids):
+            self._changes.end_streams(known[connection_id])
+            self.drop(connection_id)
 
     def _logged_in(self, seat: Seat) -> None:
         self._logins.forgive(str(seat.usable().person_id), str(seat.cluster.id))

@@ -67,7 +67,7 @@ class Surveys:
                 inventory = Inventory.model_validate_json(survey.inventory)
                 profiles.inventories[survey.connection_id] = inventory
         links.on_login.append(lambda seat: self.refresh(seat, everything=True))
-        links.on_disconnect.append(lambda gone: profiles.inventories.pop(gone.id, None))
+        links.on_disconnect.append(lambda gone: profiles.inventories.pop(gone, None))
 
     def refresh(self, seat: Seat, *, everything: bool = False) -> None:
         """Ask in the background for whatever has gone stale."""

@@ -35,7 +35,7 @@ class Quotas:
         self._links = links
         self._reports: dict[int, Report] = {}
         self._under_way: dict[int, asyncio.Task[Report]] = {}
-        links.on_disconnect.append(lambda gone: self._reports.pop(gone.id, None))
+        links.on_disconnect.append(lambda gone: self._reports.pop(gone, None))
 
     def known(self, seat: Seat) -> Report | None:
         return self._reports.get(seat.connection.id) if seat.connection else None

@@ -142,8 +142,8 @@ class Following:
         self._crews[connection.id] = _Crew(tracker, examiner, past, self.in_background(work()))
         return self._crews[connection.id]
 
-    def _dismiss(self, connection: Connection) -> None:
-        if crew := self._crews.pop(connection.id, None):
+    def _dismiss(self, connection_id: int) -> None:
+        if crew := self._crews.pop(connection_id, None):
             crew.task.cancel()
 
 

@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
+from app.clusters import links
 from app.clusters.links import Links
 from tests.support.library import save
-from tests.support.portal import PASSWORD
+from tests.support.portal import PASSWORD, text_until
 
 
 def test_a_reset_opens_an_account_without_keys_secrets_or_tokens(on_box, admin, portal):
@@ -22,6 +25,21 @@ def test_a_reset_opens_an_account_without_keys_secrets_or_tokens(on_box, admin, 
     assert "kept" in browser.post(link, data={"password": "another one"}).text
     assert "TOKEN <small>" not in browser.get("/account").text
     assert "not connected" in browser.post("/compose", data={"cluster": "box", "command": ":"}).text
+
+
+@pytest.fixture
+def tidy_often(monkeypatch):
+    monkeypatch.setattr(links, "TIDY_EVERY", 0.1)
+
+
+def test_a_reset_by_command_ends_links_and_streams_too(tidy_often, on_box, portal, cli):
+    with on_box.follow(on_box.submit("echo one; sleep 8; echo two")) as events:
+        text_until(events, "one")
+
+        cli("user reset alice")
+
+        assert "two" not in text_until(events)
+    assert not portal.service(Links)._links
 
 
 def test_the_audit_tells_who_did_what_and_nothing_private(on_box, admin, portal):

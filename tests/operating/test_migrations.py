@@ -2,18 +2,32 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
 
 import pytest
 
+from app import db
 from app.db import Database, database_path
 from app.settings import Settings
 from tests.operating.keep_database import KEPT
 from tests.support.portal import PASSWORD, Portal
 
 REVISIONS = sorted(path.stem for path in KEPT.glob("*.json"))
+COPYING = """
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "next", "{head}"
+
+def upgrade():
+    for table in ("person", "cluster", "template", "job"):
+        options = {{"sqlite_autoincrement": table in ("template", "job")}}
+        with op.batch_alter_table(table, recreate="always", table_kwargs=options) as batch:
+            batch.add_column(sa.Column("added", sa.Integer))
+"""
 
 
 def sample(revision):
@@ -59,3 +73,21 @@ def test_it_is_restored_and_found_sound(revision, cli, tmp_path):
 
     assert cli(f"restore {backup}", data_dir=tmp_path / "new").stderr == ""
     assert "Database: fine" in cli("doctor", data_dir=tmp_path / "new").stdout
+
+
+def test_a_migration_that_copies_tables_keeps_the_rows_that_hang_on_them(tmp_path, monkeypatch):
+    """SQLite alters a table by copying it and dropping the old one."""
+    path = database_path(settings := Settings(data_dir=tmp_path / "data"))
+    path.parent.mkdir()
+    path.write_bytes(gzip.decompress((KEPT / f"{REVISIONS[-1]}.sqlite3.gz").read_bytes()))
+    folder = shutil.copytree(db.MIGRATIONS, tmp_path / "migrations")
+    (folder / "versions" / "next.py").write_text(COPYING.format(head=REVISIONS[-1]))
+    monkeypatch.setattr(db, "MIGRATIONS", folder)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE sqlite_sequence SET seq = seq + 5")  # The last rows were deleted.
+    before = contents(path)
+
+    Database(settings).close()
+
+    assert "added" in contents(path)["job"][0]
+    assert contents(path, before) == before

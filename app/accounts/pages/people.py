@@ -134,5 +134,5 @@ async def reset(
     path, connections = await db.write(resets.reset, name, admin.id)
     changes.end_streams(person.id)
     for connection in connections:
-        links.drop(connection)
+        links.drop(connection.id)
     return await _person(request, db, name, new_link=_whole(path, request, settings))
