@@ -158,10 +158,13 @@ def test_open_pages_follow_a_job_across_a_restart_of_the_portal(local, portal, h
 )
 def test_every_page_is_accessible_and_fits(local, box, open_page, look, name, options):
     job = local.run("echo hello", name="a job with a rather long name, to see how it wraps")
+    other = local.run("true", name="x" * 100)
     page = open_page(local, **options)
     for path in (
+        *(f"/compare?job={job['id']}&job={other['id']}", "/interactive/clusters/box/shell"),
         *("/jobs", f"/jobs/{job['id']}", "/compose", "/clusters", "/clusters/box"),
-        *("/people", "/people/admin", "/account", "/sign-in", "/jobs/999"),
+        *("/people", "/people/admin", "/audit", "/account", "/sign-in", "/jobs/999"),
     ):
         page.goto(path)
+        page.evaluate("document.querySelectorAll('.fold').forEach((fold) => (fold.open = true))")
         look(page, f"{name}{path.replace('/', '-')}")

@@ -38,3 +38,10 @@ def test_the_sites_own_jupyterhub_is_offered(portal, alice, slurm):
     hub = portal.service(Profiles).named("euler").jupyterhub
 
     assert f'href="{hub}"' in alice.pages.get("/interactive").text
+
+
+def test_a_login_shell_asks_for_a_connection_first(alice, box):
+    page = alice.pages.get("/interactive/clusters/box/shell").text
+
+    assert 'href="/clusters/box"' in page
+    assert 'id="terminal"' not in page
