@@ -15,6 +15,7 @@ _PREPARING = {
 _LEADING = re.compile(r"then|else|do|time|exec|srun|mpirun|mpiexec|-.*|[0-9]+|\w+=.*")
 _QUOTED_OR_COMMENT = re.compile(r"""\"[^"]*"|'[^']*'|\$\([^()]*\)|(?<!\S)#.*""")
 _SOURCE_ENDINGS = (".py", ".sh", ".R", ".jl", ".m")
+_COMMANDS_READ = 500  # Each preview asks, also for a script of a megabyte.
 
 
 def after_command(command: str) -> str:
@@ -35,7 +36,7 @@ def after_script(script: str) -> str:
         return after_command(interpreter[1])
     code = _QUOTED_OR_COMMENT.sub(_source_file, script.replace("\\\n", " ")).partition("<<")[0]
     work = []
-    for command in re.split(r"[\n;&|]", code):
+    for command in re.findall(r"[^\n;&|]+", code)[:_COMMANDS_READ]:
         words = list(dropwhile(_LEADING.fullmatch, command.split()))
         if words and words[0] not in _PREPARING and re.fullmatch(r"[\w$~./][^()]*", words[0]):
             work += words

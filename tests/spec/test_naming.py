@@ -1,4 +1,8 @@
+import re
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from app.spec import naming
 
@@ -21,3 +25,8 @@ def test_a_script_is_named_after_its_work(body, name):
 
 def test_a_script_in_another_language_is_named_after_that():
     assert naming.after_script("#!/usr/bin/env python3\nimport os\n") == "python3"
+
+
+@given(st.text("ab.py/-#!$()'\"\\<;&=% \n"))
+def test_any_script_gets_a_name_that_needs_no_quoting(script):
+    assert re.fullmatch(r"\w[\w.-]{0,39}", naming.after_script(script))
