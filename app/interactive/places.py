@@ -66,7 +66,8 @@ def in_job(
     if job.array and (words := profiles.scheduler(view.own.seat.cluster).vocabulary):
         shell = ["env", f"{words.task_variable}={view.task}", *shell]
     argv = [*_WITH_PROFILE, *entrance(profiles, view, terminal=True).prefix, *shell]
-    title = f"Shell in {job.name}" + (f", task {view.task}" if job.array else "")
+    title = job.name if job.session_kind == "shell" else f"Shell in {job.name}"
+    title += f", task {view.task}" if job.array else ""
 
     def check(session: Session) -> None:  # Without a scheduler, nothing else would end the shell.
         _require_not_over(view_task(session, person, job_id, task))

@@ -57,7 +57,7 @@ def source_of(session: Session, job: Job) -> Source:
 
 
 def latest_source(
-    session: Session, person: Person, cluster_id: int | None, *, with_templates: bool = True
+    session: Session, person: Person, cluster_id: int | None, *, from_composer: bool = False
 ) -> tuple[Source, str] | None:
     """The member's last composed job, there or anywhere, with its cluster's name."""
     query = select(Source, Cluster.name).select_from(Job).join(Source).join(Cluster)
@@ -66,8 +66,8 @@ def latest_source(
     )
     if cluster_id:
         query = query.where(Job.cluster_id == cluster_id)
-    if not with_templates:
-        query = query.where(col(Job.template_id).is_(None))
+    if from_composer:
+        query = query.where(col(Job.template_id).is_(None), col(Job.session_kind).is_(None))
     return session.exec(query.order_by(col(Job.created_at).desc()).limit(1)).first()
 
 

@@ -81,7 +81,7 @@ def _sources(
             yield name, "", None
     watched = col(Watch.group_id).in_([group.id for group in scope.groups])
     for watch, cluster in session.exec(select(Watch, Cluster.name).join(Cluster).where(watched)):
-        yield f"The account {watch.account}", cluster, watch
+        yield f"account {watch.account}", cluster, watch
 
 
 def _gap(who: str, cluster: str, holder: Connection | Watch, period: Period) -> Gap | None:

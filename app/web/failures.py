@@ -31,6 +31,12 @@ def show_errors(app: FastAPI) -> None:
     async def abandoned(request: Request, error: ClientDisconnect) -> Response:
         return Response(status_code=400)  # Such as a preview that the next keystroke replaced.
 
+    @app.exception_handler(Exception)
+    async def unforeseen(request: Request, error: Exception) -> Response:
+        failure = BatchdeckError("The portal has a fault. Its administrator finds it in the log.")
+        failure.status = 500
+        return await _show(request, failure)
+
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, error: HTTPException) -> Response:
         failure = BatchdeckError(_HTTP_MESSAGES.get(error.status_code, f"{error.detail}."))

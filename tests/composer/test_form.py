@@ -8,6 +8,7 @@ from app.composer import form, lists, tables
 from app.spec.findings import Blocked
 from app.spec.job import JobSpec
 from tests.support.slurm import ALICE
+from tests.support.terminals import start_session
 
 ROWS = [{"lr": "0.1", "batch_size": "16"}, {"lr": "1e-3", "batch_size": "a b"}]
 
@@ -89,6 +90,7 @@ def test_a_test_run_is_one_task_for_ten_minutes(on_slurm, slurm):
 
 def test_a_new_form_keeps_the_last_surroundings_but_not_the_command(local, home):
     local.run("echo the-last-command", workdir=str(home), env={"SEED": "7"}, time="5m")
+    start_session(local, env="SEED=8")
 
     page = local.pages.get("/compose").text
 

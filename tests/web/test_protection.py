@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from tests.support.waiting import eventually
+
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
@@ -67,3 +69,17 @@ def test_a_malformed_request_gets_a_message(local, body):
 
     assert reply.status_code == 422
     assert isinstance(reply.json()["detail"], str)
+
+
+def test_a_fault_of_ours_gets_a_page_that_gives_nothing_away(alice, monkeypatch, caplog):
+    def broken(*_, **__):
+        raise RuntimeError("an inner detail")
+
+    monkeypatch.setattr("app.jobs.history.list_jobs", broken)
+
+    for reply in (alice.pages.get("/jobs"), alice.api.get("/jobs")):
+        assert reply.status_code == 500
+        assert "has a fault" in reply.text
+        assert "inner detail" not in reply.text
+    eventually(lambda: caplog.text.count("RuntimeError: an inner detail") == 2)
+    caplog.clear()
