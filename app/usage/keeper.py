@@ -47,6 +47,7 @@ class Keeper:
         self._changes = changes
         self._traffic = traffic
         self._digested: Period | None = None
+        self._counted_until = 0
 
     async def start(self) -> None:
         await self._db.write(booking.start_over_in, self.calendar)
@@ -56,14 +57,17 @@ class Keeper:
         self._task.cancel()
         await asyncio.gather(self._task, self._watching.stop(), return_exceptions=True)
 
-    async def catch_up(self, moment: int) -> int:
-        """Bring the ledger up to this second. Returns how many jobs it still lacks."""
+    async def catch_up(self, moment: int, *, roughly: bool = False) -> int:
+        """Bring the ledger up to this second. Returns how many jobs it still lacks.
+
+        `roughly` spares a page the wait for the last few seconds of running jobs.
+        """
         backlog = await self._db.read(booking.backlog)
         if 0 < backlog <= BOOKED_FOR_A_PAGE:
             await self._book_all(politely=False)
             backlog = 0
-        if await self._db.read(booking.lagging, moment):
-            await self._db.write(booking.run_on, self.calendar, moment)
+        if not roughly or moment - self._counted_until > 2 * EVERY:
+            await self._run_on(moment)
         return backlog
 
     async def look_at(self, groups: Sequence[Group]) -> None:
@@ -94,6 +98,7 @@ class Keeper:
                 if await self._book_all(politely=True):
                     for leader_id in await self._db.read(_leader_ids):
                         self._changes.announce(leader_id)
+                await self._run_on(stamp(now()))
                 await self._post_digests()
             except Exception:
                 log.exception("Keeping the usage figures failed")
@@ -106,8 +111,13 @@ class Keeper:
         while await self._db.write(booking.book, self.calendar):
             if politely:
                 await self._traffic.lull()
-        await self._db.write(booking.run_on, self.calendar, stamp(now()))
+        await self._run_on(stamp(now()))
         return True
+
+    async def _run_on(self, moment: int) -> None:
+        if await self._db.read(booking.lagging, moment):
+            await self._db.jot(booking.run_on, self.calendar, moment)
+        self._counted_until = moment
 
     async def _post_digests(self) -> None:
         moment = stamp(now())

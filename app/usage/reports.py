@@ -56,6 +56,10 @@ def report(session: Session, scope: Scope, period: Period) -> Report:
     return Report(scope, period, cells, before)
 
 
+def total(session: Session, scope: Scope, period: Period) -> Figures:
+    return Figures.of(summing.by_part(session, period.calendar, scope.windows, [period.span]))
+
+
 def lines_by(session: Session, made: Report, by: Dimension | Step) -> list[Line]:
     """A day, week or month has the date on which it begins as its key."""
     if isinstance(by, Dimension):

@@ -20,7 +20,7 @@ from app.usage.holdings import holdings
 from app.usage.keeper import Books
 from app.usage.periods import DEFAULT, PRESETS
 from app.usage.questions import Asked, Question, measure_named
-from app.usage.reports import report
+from app.usage.reports import report, total
 from app.usage.scopes import Dimension, Scope
 from app.usage.trends import trend
 from app.usage.waste import waste_in
@@ -50,7 +50,7 @@ async def show(
     measure: Literal["gpu", "cpu", "ram", "jobs"] | None = None,
     more: bool = False,
 ) -> Response:
-    backlog = await books.catch_up(asked.period.now)
+    backlog = await books.catch_up(asked.period.now, roughly=True)
     scope = await db.read(asked.scope, viewer)
     context = await db.read(_report, asked, scope, by, step or asked.period.natural_step, measure)
     tracking.look(seats)
@@ -81,7 +81,7 @@ async def show_jobs(
     running: bool = False,
     offset: Offset = 0,
 ) -> Response:
-    await books.catch_up(asked.period.now)
+    await books.catch_up(asked.period.now, roughly=True)
     scope, size = await db.read(asked.scope, viewer), records.PAGE
     page = {"offset": offset, "limit": size + 1}
     found = await db.read(
@@ -89,7 +89,7 @@ async def show_jobs(
     )
     context = {
         "records": found[:size],
-        "total": (await db.read(report, scope, asked.period)).total,
+        "total": await db.read(total, scope, asked.period),
         "earlier": max(offset - size, 0) if offset else None,
         "later": offset + size if len(found) > size else None,
     }
