@@ -35,15 +35,20 @@ def queries(lab):
         if not statement.startswith("--"):  # These are SQLite's own.
             labels.append(_REQUEST.get(None))
 
-    def count(client, path):
+    def ask(client, path):
         client.get(path, headers={"Counted-As": (label := uuid.uuid4().hex)}).raise_for_status()
-        return labels.count(label.encode())
+        return label.encode()
 
     # At the driver, since reports go past SQLAlchemy.
     event.listen(engine, "checkout", lambda connection, *_: connection.set_trace_callback(note))
     asked = [(lab.head.pages, path) for path in lab.pages()]
     asked += [(lab.head.api, path) for path in lab.calls()]
-    return [(path, count(client, path)) for client, path in asked]
+    with pytest.MonkeyPatch.context() as patch:
+        # Tracking may change a job at any moment, and a report would then book it first.
+        patch.setattr("app.usage.ledger.booking.backlog", lambda _: 0)
+        sent = [(path, ask(client, path)) for client, path in asked]
+    # Counted only now, since a page may go on after its answer.
+    return [(path, labels.count(label)) for path, label in sent]
 
 
 def test_queries_do_not_grow_with_the_lab(labelled_requests, portal, tmp_path, monkeypatch):

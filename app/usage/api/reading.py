@@ -132,7 +132,7 @@ async def list_usage_jobs(
 @router.get("/now")
 async def list_holdings(caller: Caller, db: Db, books: Books, asked: Asked) -> Listing[HoldingOut]:
     """Who holds how many GPUs of which model."""
-    await books.catch_up(asked.period.now)
+    await books.catch_up(asked.period.now, roughly=True)
     held = await db.read(holdings, await db.read(asked.scope, caller), asked.period.now)
     return Listing(items=[HoldingOut.model_validate(one, from_attributes=True) for one in held])
 
