@@ -36,7 +36,8 @@ def written_by(draft: Draft) -> dict[str, str | None]:
 async def check(quotas: Quotas, worker: Worker, draft: Draft) -> list[Finding]:
     places = written_by(draft)
     with suppress(TimeoutError):  # An older report will do, or else the disks' own figures.
-        await asyncio.wait_for(quotas.of(draft.seat, draft.target), PATIENCE)
+        async with asyncio.timeout(PATIENCE):
+            await quotas.of(draft.seat, draft.target)
     report = quotas.known(draft.seat)
     found = await governing(worker, report.items if report else [], list(places))
     findings: dict[object, Finding] = {}  # One for each quota or disk.

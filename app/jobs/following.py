@@ -109,7 +109,8 @@ class Following:
         if not (examined := self.view(own)) or not self._links.of(own.connection()).is_open:
             return False
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(examined.wait(), DIAGNOSIS_PATIENCE)
+            async with asyncio.timeout(DIAGNOSIS_PATIENCE):
+                await examined.wait()
         return True
 
     def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:

@@ -56,12 +56,14 @@ class Request:
         self.body = body
         self.cancelled = threading.Event()
 
-    def polls(self, shortest: float) -> Iterator[None]:
-        """Yield until cancelled: often at first, and once a second after a few quiet minutes."""
+    def polls(self, shortest: float, longest: float) -> Iterator[None]:
+        """Yield until cancelled: often at first, and less often the longer nothing happens."""
         started = time.monotonic()
-        yield
-        while not self.cancelled.wait(min(max((time.monotonic() - started) / 200, shortest), 1)):
+        while True:
             yield
+            pause = (time.monotonic() - started) / 200
+            if self.cancelled.wait(min(max(pause, shortest), longest)):
+                return
 
 
 # Commands
@@ -156,7 +158,7 @@ def read(request: Request, path: str, offset: int, length: int) -> Reply:
 
 def follow(request: Request, path: str, offset: int, length: int, size: int) -> Reply:
     """Like read, but waits until the file exists and its size differs from `size`."""
-    for _ in request.polls(0.04):
+    for _ in request.polls(0.04, 1):
         with contextlib.suppress(FileNotFoundError):
             header, data = read_range(path, offset, length)
             if header["size"] != size:
@@ -212,7 +214,7 @@ def names_in(folder: str) -> Set[str]:
 def watch(request: Request, folder: str, seen: Optional[List[str]]) -> Reply:
     """The names in `folder`, once there is one that is not among `seen`. Without that, at once."""
     known = set(seen or ())
-    for _ in request.polls(0.15):
+    for _ in request.polls(0.1, 0.25):
         present = names_in(folder)
         if seen is None or present - known:
             return {}, "/".join(present).encode()

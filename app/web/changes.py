@@ -54,7 +54,8 @@ class Changes:
                 yield seen
             else:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(feed.next.wait(), left)
+                    async with asyncio.timeout(left):
+                        await feed.next.wait()
 
 
 def changed_event(version: int) -> ServerSentEvent:

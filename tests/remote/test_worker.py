@@ -113,7 +113,8 @@ async def test_it_leaves_when_the_heartbeat_stops(server, monkeypatch):
     monkeypatch.setattr(launch, "_SOURCE", launch._SOURCE + b"\nSILENCE_LIMIT = 0.3\n")
 
     async with started(server) as worker:
-        await asyncio.wait_for(worker.closed.wait(), 30)
+        async with asyncio.timeout(30):
+            await worker.closed.wait()
 
 
 @pytest.mark.parametrize(
