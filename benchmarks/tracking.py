@@ -14,6 +14,7 @@ JOBS = 10
 WAITING = 200
 TABS = 20
 MINUTES = 3
+POLLERS = 4  # Spread over their interval, or the baseline would be a matter of luck.
 COUNTED = ("squeue", "sacct", "sstat", "scontrol", "sinfo", "sshare", "sacctmgr")
 
 
@@ -72,23 +73,25 @@ def _keep_tab_open(member, closed):
 
 def _starts_and_ends(member, slurm, work, **target):
     ours, polled = [], []
-    with slurm.kept_connection("alice") as run, ThreadPoolExecutor() as pool:
+    with slurm.kept_connection("alice") as run, ThreadPoolExecutor(POLLERS) as pool:
         for _ in range(JOBS):
             job = member.submit(f"date +%s.%N; sleep {random.uniform(3, 5)}; date +%s.%N")
-            polling = pool.submit(_poll, run, job)
+            phases = [2 * (n + random.random()) / POLLERS for n in range(POLLERS)]
+            pollers = [pool.submit(_poll, run, job, phase) for phase in phases]
             with member.follow(job) as events:
                 seen = {data["state"]: time.time() for name, data in events if name == "state"}
             happened = dict(
                 zip(("running", "completed"), map(float, member.log(job).split()), strict=True)
             )
             ours += [seen[state] - at for state, at in happened.items()]
-            polled += [polling.result()[state.upper()] - at for state, at in happened.items()]
+            for poller in pollers:
+                polled += [poller.result()[state.upper()] - at for state, at in happened.items()]
     return Figure(work, ours, "polling each 2 s", polled, **target)
 
 
-def _poll(run, job):
+def _poll(run, job, phase):
     seen = {}
-    time.sleep(random.uniform(0, 2))
+    time.sleep(phase)
     while "COMPLETED" not in seen:
         seen.setdefault(
             run(f"squeue -h -t all -o %T -j {job['scheduler_id']}").strip(), time.time()
