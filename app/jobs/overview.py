@@ -76,7 +76,7 @@ def _of_interest(
     kinds = session.exec(queued.where(Job.owner_id == person.id, is_active, is_plain)).all()
     stuck = {why for cluster, why, _ in kinds if profiles.scheduler(cluster).never_starts(why)}
     just_waits = and_(is_plain, reason.not_in(stuck))
-    newest = own.where(is_active, just_waits).order_by(col(Job.id).desc()).limit(SHOWN)
+    newest = own.where(is_active, just_waits).order_by(col(Job.created_at).desc()).limit(SHOWN)
 
     went_wrong = or_(
         col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
