@@ -1,6 +1,7 @@
 """All members' links, and the acts of connecting and disconnecting."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from app.vault import Vault
 from app.web.changes import Changes
 from app.web.services import service
 from app.web.throttle import Throttle
+
+log = logging.getLogger(__name__)
 
 TIDY_EVERY = 5.0
 
@@ -111,7 +114,10 @@ class Links:
         while True:
             await asyncio.sleep(TIDY_EVERY)
             self.close_idle()
-            await self._drop_orphans()
+            try:
+                await self._drop_orphans()
+            except Exception:
+                log.exception("Tidying the links failed")
 
     async def _drop_orphans(self) -> None:
         """`batchdeck user reset` deletes connections from another process."""

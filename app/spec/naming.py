@@ -13,7 +13,12 @@ _PREPARING = {
 }
 # What may stand before a program: a launcher, its options, and variables.
 _LEADING = re.compile(r"then|else|do|time|exec|srun|mpirun|mpiexec|-.*|[0-9]+|\w+=.*")
-_QUOTED_OR_COMMENT = re.compile(r"""\"[^"]*"|'[^']*'|\$\([^()]*\)|(?<!\S)#.*""")
+_OPTION_WITH_VALUE = re.compile(
+    r"(?<!\S)(-np|-[AJNcnptw]|--(gres|gpus|mem|mpi|ntasks|partition)) +\S+"
+)
+# Substitutions go first, since they may hold quotes of their own.
+_SUBSTITUTION = re.compile(r"\$\([^()]*\)|`[^`]*`")
+_TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'|(?<==)\([^()]*\)|(?<!\S)#.*""")
 _SOURCE_ENDINGS = (".py", ".sh", ".R", ".jl", ".m")
 _COMMANDS_READ = 500  # Each preview asks, also for a script of a megabyte.
 
@@ -31,18 +36,20 @@ def after_command(command: str) -> str:
 
 def after_script(script: str) -> str:
     """After the work in a whole script. Supervisors see names, so its texts give none."""
-    interpreter = re.match(r"#! *(?:\S*/env +)?(\S+)", script)
+    interpreter = re.match(r"#! *(?:\S*/env +(?:-\S+ +)*)?(\S+)", script)
     if interpreter and not interpreter[1].endswith("sh"):
         return after_command(interpreter[1])
-    code = _QUOTED_OR_COMMENT.sub(_source_file, script.replace("\\\n", " ")).partition("<<")[0]
+    code = _SUBSTITUTION.sub("?", script.replace("\\\n", " "))
+    code = _TEXT.sub(_source_file, code).partition("<<")[0]
     work = []
     for command in re.findall(r"[^\n;&|]+", code)[:_COMMANDS_READ]:
-        words = list(dropwhile(_LEADING.fullmatch, command.split()))
+        words = list(dropwhile(_LEADING.fullmatch, _OPTION_WITH_VALUE.sub("", command).split()))
         if words and words[0] not in _PREPARING and re.fullmatch(r"[\w$~./][^()]*", words[0]):
             work += words
     return after_command(" ".join(work))
 
 
 def _source_file(quoted: re.Match[str]) -> str:
+    """Or else a stand-in, so that the next word is not taken for a program or a value."""
     text = quoted[0].strip("\"'")
-    return text if text.endswith(_SOURCE_ENDINGS) and re.fullmatch(r"[\w${}~./-]+", text) else ""
+    return text if text.endswith(_SOURCE_ENDINGS) and re.fullmatch(r"[\w${}~./-]+", text) else "?"

@@ -17,6 +17,13 @@ from app.spec import naming
         ("tidy() {\n  rm -r out\n}\nblastn -db nt", "blastn"),
         ("cat <<END\nprivate.py\nEND", "cat"),
         ("echo hello", "job"),
+        ('"$BIN" private\n$(which tool) private', "job"),
+        ("KEYS=(\n  hf_abc123\n)\nDATA=(mnist cifar10)\n./sim", "sim"),
+        ('PASS=abc\\ def\nTOKEN="$(cat "my key")"\nN=`cat token.txt`\n./sim', "sim"),
+        ('echo "a \\" ; hunter2 b"\n./sim', "sim"),
+        ("mpirun -np $SLURM_NTASKS vasp_std", "vasp_std"),
+        ('srun -n "$SLURM_NTASKS" vasp_std input', "vasp_std"),
+        ("srun -p long --gres gpu:1 ./sim", "sim"),
     ],
 )
 def test_a_script_is_named_after_its_work(body, name):
@@ -25,6 +32,7 @@ def test_a_script_is_named_after_its_work(body, name):
 
 def test_a_script_in_another_language_is_named_after_that():
     assert naming.after_script("#!/usr/bin/env python3\nimport os\n") == "python3"
+    assert naming.after_script("#!/usr/bin/env -S bash -l\npython train.py\n") == "train"
 
 
 @given(st.text("ab.py/-#!$()'\"\\<;&=% \n"))
