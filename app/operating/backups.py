@@ -40,7 +40,9 @@ def damage_in(database: sqlite3.Connection) -> str | None:
     """The first complaint of SQLite's own check, if it has one."""
     lines = (line for (line,) in database.execute(f"PRAGMA integrity_check({2**31 - 1})"))
     # SQLite 3.40, which Debian 12 has, imagines NULLs in each row of a table without row ids.
-    return next((line for line in lines if not line.startswith(("ok", "NULL value in"))), None)
+    tables = database.execute("SELECT name FROM sqlite_master WHERE sql LIKE '%WITHOUT ROWID%'")
+    harmless = ("ok", *(f"NULL value in {name}." for (name,) in tables))
+    return next((line for line in lines if not line.startswith(harmless)), None)
 
 
 def back_up(settings: Settings, to: Path) -> None:

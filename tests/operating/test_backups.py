@@ -100,6 +100,16 @@ def test_a_backup_whose_index_has_rotted_is_refused(alice, cli, tmp_path):
     assert "is damaged" in cli(f"restore {path}").stderr
 
 
+def test_a_backup_that_lacks_a_required_value_is_refused(alice, cli, tmp_path):
+    cli(f"backup {(path := tmp_path / 'backup')}")
+    with closing(sqlite3.connect(path)) as backup, backup:
+        backup.execute("PRAGMA writable_schema = ON")  # Alice has no such identity.
+        columns = ("sso_identity VARCHAR", "sso_identity VARCHAR NOT NULL")
+        backup.execute("UPDATE sqlite_master SET sql = replace(sql, ?, ?)", columns)
+
+    assert "NULL value in person.sso_identity" in cli(f"restore {path}").stderr
+
+
 def test_a_journal_that_has_lost_its_database_does_not_spoil_a_restore(
     alice, portal, cli, tmp_path
 ):
