@@ -16,9 +16,22 @@ from app.library.models import Template, Visibility
 from app.library.sharing import Audience
 from app.spec.findings import Blocked, Finding, errors_in
 from app.spec.site import Target
+from app.spec.values import Text, Value
 
 Outcome = Literal["created", "updated", "unchanged"]
 D = TypeVar("D", bound=Document)
+
+
+class SaveOptions(Value):
+    """What a program sends beside a template or a pipeline to save."""
+
+    note: Text = ""
+    keep_paths: bool = False
+    share_anyway: bool = False
+
+    @property
+    def wishes(self) -> dict[str, bool]:
+        return {"keep_paths": self.keep_paths, "share_anyway": self.share_anyway}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from app.jobs.drafts import Origin
 from app.jobs.models import Job
 from app.library import access, running
 from app.library.access import Opened
-from app.library.authoring import Author
+from app.library.authoring import Author, SaveOptions
 from app.library.models import Visibility
 from app.library.parameters import Answer
 from app.library.sharing import Audience
@@ -22,7 +22,7 @@ from app.pipelines.progress import Progress, Stage
 from app.schedulers.dependencies import Outcome
 from app.schedulers.reports import State
 from app.spec.findings import Finding
-from app.spec.values import Line, Text, Value, Word
+from app.spec.values import Line, Value, Word
 from app.web.forms import AnyId, Id, IdempotencyKey
 from app.web.listing import Listing, next_page
 from app.web.services import Db
@@ -59,14 +59,8 @@ class ResumeIn(Value):
     changed: PipelineIn | None = None  # The same graph, with other commands, resources or values.
 
 
-class Saving(Written):
-    note: Text = ""
-    keep_paths: bool = False
-    share_anyway: bool = False
-
-    @property
-    def wishes(self) -> dict[str, bool]:
-        return {"keep_paths": self.keep_paths, "share_anyway": self.share_anyway}
+class Saving(SaveOptions, Written):
+    pass
 
 
 class TemplateIn(Saving):

@@ -36,7 +36,7 @@ def is_stale(holder: Connection | Watch, now: int) -> bool:
 
 def coverage(session: Session, now: int) -> dict[Source, Span]:
     """The time of which each source knows every job. A fresh one's has no end."""
-    # Plain rows with the same fields, since a model for every member would slow each report.
+    # Plain rows of the fields used here, since a model for every member would slow each report.
     connections = cast("Iterable[Connection]", session.connection().execute(_CONNECTIONS))
     holders: dict[Source, Connection | Watch] = {
         (one.person_id, one.cluster_id, one.unix_user): one for one in connections

@@ -98,7 +98,8 @@ class Keeper:
                 if await self._book_all(politely=True):
                     for leader_id in await self._db.read(_leader_ids):
                         self._changes.announce(leader_id)
-                await self._run_on(stamp(now()))
+                else:
+                    await self._run_on(stamp(now()))
                 await self._post_digests()
             except Exception:
                 log.exception("Keeping the usage figures failed")

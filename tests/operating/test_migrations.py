@@ -79,7 +79,7 @@ def test_a_migration_that_copies_tables_keeps_the_rows_that_hang_on_them(tmp_pat
     """SQLite alters a table by copying it and dropping the old one."""
     path = database_path(settings := Settings(data_dir=tmp_path / "data"))
     path.parent.mkdir()
-    path.write_bytes(gzip.decompress((KEPT / f"{REVISIONS[-1]}.sqlite3.gz").read_bytes()))
+    path.write_bytes(sample(REVISIONS[-1]))
     folder = shutil.copytree(db.MIGRATIONS, tmp_path / "migrations")
     (folder / "versions" / "next.py").write_text(COPYING.format(head=REVISIONS[-1]))
     monkeypatch.setattr(db, "MIGRATIONS", folder)

@@ -73,7 +73,7 @@ async def join(
         person = await db.write(invitations.accept, secret, name, await hash_password(password))
     except BatchdeckError as error:
         return await join_page(request, db, secret, error=error, name=name)
-    changes.end_streams(person.id)  # A reset on the command line could not end them.
+    changes.end_streams(person.id)  # A reset by command may have left some open.
     return await sign_in_and_go(request, db, person, "/")
 
 

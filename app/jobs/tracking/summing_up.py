@@ -48,7 +48,7 @@ def sum_up(one: Tracked, current: list[Report], connection: Connection, *, in_do
     example = examples.get(state)
     job.revise(
         state=state,
-        tasks={one.value: counts[one] for one in _PRECEDENCE if counts[one]},
+        tasks={each.value: counts[each] for each in _PRECEDENCE if counts[each]},
         scheduler_state=example.scheduler_state if example else None,
         reason=example.reason if example else None,
         exit_code=example.exit_code if example else None,

@@ -12,12 +12,12 @@ from app.clusters.profiles import Sites
 from app.composer import collecting
 from app.library import access, authoring, catalogue, files, versions
 from app.library.api.shapes import Listed, TemplateDetail, detail
-from app.library.authoring import Author
+from app.library.authoring import Author, SaveOptions
 from app.library.content import Content
 from app.library.documents import Document
 from app.library.models import Visibility
 from app.library.sharing import Audience
-from app.spec.values import Line, Text, Value
+from app.spec.values import Line, Value
 from app.web.forms import AnyId, Id, Offset
 from app.web.listing import Listing, next_page
 from app.web.services import Db
@@ -27,18 +27,10 @@ AtVersion = Annotated[AnyId | None, Query(description="By default the latest.")]
 router = APIRouter()
 
 
-class Saving(Content):
-    note: Text = ""
-    keep_paths: bool = False
-    share_anyway: bool = False
-
+class Saving(SaveOptions, Content):
     @property
     def content(self) -> Content:
         return Content(**{name: getattr(self, name) for name in Content.model_fields})
-
-    @property
-    def wishes(self) -> dict[str, bool]:
-        return {"keep_paths": self.keep_paths, "share_anyway": self.share_anyway}
 
 
 class TemplateIn(Saving):

@@ -78,9 +78,9 @@ _REFUSALS: tuple[Advice, ...] = (
 
 def command(batch: Batch, words: Sequence[str]) -> Command:
     """sbatch, without the login variables that it would put above the script."""
-    header = read_script(batch.script)
-    overrides = [option.word for option in read_script("", batch.options).options]
-    if not read_script(batch.script, batch.options).value("job-name"):
+    header, given = read_script(batch.script), read_script("", batch.options)
+    overrides = [option.word for option in given.options]
+    if not (given if given.last("job-name") else header).value("job-name"):
         # Slurm would name it after its file, which is job.sh for every job.
         overrides.append(f"--job-name={naming.after_script(batch.script)}")
     kept = "".join(f"(?!{name.upper()}$)" for name in _DEFAULTS if not header.last(name))
