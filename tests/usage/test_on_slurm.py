@@ -67,7 +67,8 @@ def test_totals_equal_an_independent_sum(slurm, portal, bob, prof):
     eventually(lambda: states() == {"COMPLETED": 3, "FAILED": 1, "RUNNING": 2}, 90)
     slurm.run("bob", f"scontrol requeue {requeued}")
     eventually(lambda: slurm.show_job("bob", requeued)["JobState"] == "PENDING")
-    slurm.run("bob", f"scontrol update job={requeued} StartTime=now")
+    # A node refuses to launch a job in the second in which it killed that job.
+    slurm.run("bob", f"scontrol update job={requeued} StartTime=now+2")
     eventually(lambda: states() == {"COMPLETED": 4, "FAILED": 1, "REQUEUED": 1, "RUNNING": 1}, 90)
     end = int(time.time())
     middle = int(sacct(slurm, "bob", f"-j {requeued} -o Start")[0][0]) + 1
