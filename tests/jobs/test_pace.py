@@ -14,7 +14,7 @@ def clock(monkeypatch):
     return clock
 
 
-def rounds(clock, tracker, seconds, each_tick):
+def rounds(clock, tracker, seconds, each_tick, *, of_jobs=False):
     """How many times it would ask, with one command each time."""
     count = 0
     for _ in range(seconds * 10):
@@ -22,7 +22,7 @@ def rounds(clock, tracker, seconds, each_tick):
         each_tick()
         if tracker.pause() <= 0:
             tracker.begin()
-            tracker.asked(1, of_jobs=False, of_tasks=False)
+            tracker.asked(1, of_jobs=of_jobs, of_tasks=False)
             count += 1
     return count
 
@@ -40,3 +40,10 @@ def test_a_busy_array_costs_a_handful_a_minute_and_leaves_other_jobs_prompt(cloc
     for _ in range(4):
         tracker.hint()
         assert rounds(clock, tracker, 1, lambda: None) == 1
+
+
+def test_asking_backs_off_after_a_refresh_while_a_change_is_expected(clock):
+    tracker = pace.Pace()
+    tracker.member_acted(0)
+
+    assert rounds(clock, tracker, 600, lambda: None, of_jobs=True) < 30

@@ -255,16 +255,21 @@ def test_a_last_line_that_shows_late_is_still_diagnosed(on_site, site, monkeypat
     assert eventually(lambda: on_site.job(job)["diagnosis"])["cause"] == "gpu_memory"
 
 
-def test_the_start_of_a_script_without_marks_is_seen_soon(on_site, site, monkeypatch):
+@pytest.mark.parametrize(("directive", "listed"), [("", "7"), ("#SBATCH -a 1", "7_1")])
+def test_the_start_of_a_script_without_marks_is_seen_soon(
+    alice, site, monkeypatch, directive, listed
+):
     monkeypatch.setattr("app.jobs.tracking.pace.QUIET_INTERVAL", 600)
-    row = {"JobID": 7, "Submit": ago(0)}
-    job = on_site.submit(script="#!/bin/bash\ntrue\n")
+    alice.connect("site", "alice", servers.PASSWORD)
+    alice.api.post("/usage/refresh")
+    row = {"JobID": listed, "Submit": ago(0)}
+    job = alice.submit(script=f"#!/bin/bash\n{directive}\ntrue\n")
     site.queue(row | {"State": "PENDING", "Reason": "Priority", "NodeList": ""})
-    eventually(lambda: on_site.job(job)["reason"] == "Priority")
+    eventually(lambda: alice.job(job)["reason"] == "Priority")
 
     site.queue(row | {"Start": ago(0)})
 
-    on_site.wait_for(job, "running", timeout=20)
+    alice.wait_for(job, "running", timeout=20)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_FOLLOWED", 2), ("MOST_TASKS", 15)])

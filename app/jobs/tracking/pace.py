@@ -28,7 +28,7 @@ class _Wish:
     def repeat(self, quiet: float, *, expecting: bool) -> None:
         """While a change is expected, ask again at doubling intervals."""
         if self.due == math.inf:  # Or else a hint came during the round.
-            self.delay = min(self.delay * 2, quiet) if expecting else quiet
+            self.delay = min(max(self.delay, AFTER_HINT) * 2, quiet) if expecting else quiet
             self.due = time.monotonic() + self.delay if expecting else math.inf
 
 
@@ -63,6 +63,7 @@ class Pace:
     def member_acted(self, delay: float) -> None:
         """What a member does by hand earns prompt answers. What jobs do only spends them."""
         self._count(QUERIES_PER_ACTION)
+        self._for_tasks.delay = min(self._for_tasks.delay, delay)  # It may have been an array.
         self.hint(delay)
 
     def member_looked(self) -> None:
