@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -58,6 +59,8 @@ class Database:
         self.engine = _engine(database_path(settings), foreign_keys=True)
         # Writers queue here, since SQLite's own busy handler sleeps for milliseconds at a time.
         self._writer = threading.Lock()
+        # Those that wait behind a long write must not take up the threads that pages read in.
+        self._write_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="write")
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -84,25 +87,27 @@ class Database:
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `work(session, ...)` off the event loop."""
-        return await _in_thread(self.reading, work, *args, **kwargs)
+        return await _in_thread(None, self.reading, work, *args, **kwargs)
 
     async def write(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `work(session, ...)` off the event loop, in one transaction."""
-        return await _in_thread(self.writing, work, *args, **kwargs)
+        return await _in_thread(self._write_thread, self.writing, work, *args, **kwargs)
 
     async def jot(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Write without waiting for the disk. Only for what is learnt again after a power cut."""
-        return await _in_thread(partial(self.writing, is_durable=False), work, *args, **kwargs)
+        opening = partial(self.writing, is_durable=False)
+        return await _in_thread(self._write_thread, opening, work, *args, **kwargs)
 
     def close(self) -> None:
         self.engine.dispose()
 
 
 async def _in_thread(
+    threads: ThreadPoolExecutor | None,
     opening: Callable[[], AbstractContextManager[Session]],
     work: Callable[Concatenate[Session, P], T],
     /,
@@ -113,12 +118,18 @@ async def _in_thread(
         with opening() as session:
             return work(session, *args, **kwargs)
 
-    return await asyncio.to_thread(run)
+    return await asyncio.get_running_loop().run_in_executor(threads, run)
 
 
 def hold_still(session: Session) -> None:
     """From here on, the session's queries all see the database as it is at the first of them."""
     session.connection().exec_driver_sql("SAVEPOINT still")  # Unlike BEGIN, it can be nested.
+
+
+def bytes_in_use(session: Session) -> int:
+    pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+    query = f"SELECT (page_count - freelist_count) * page_size FROM {pragmas}"
+    return int(session.connection().exec_driver_sql(query).scalar_one())
 
 
 def database_path(settings: Settings) -> Path:

@@ -29,6 +29,7 @@ from app.interactive.sign_ins import SignIns
 from app.interactive.terminals import Terminals
 from app.jobs.desk import Desk
 from app.jobs.following import Following
+from app.jobs.intake import Intake
 from app.jobs.output import Output
 from app.jobs.submission import Submissions
 from app.library import starters
@@ -92,10 +93,14 @@ def create_app(settings: Settings) -> FastAPI:
     surveys = Surveys(db, links, profiles, changes)
     output = Output(db, links, profiles, changes)
     submissions = Submissions(db, vault, links, profiles)
-    following = Following(settings, db, links, profiles, submissions, output, changes, traffic)
+    intake = Intake()
+    following = Following(
+        settings, db, intake, links, profiles, submissions, output, changes, traffic
+    )
     desk = Desk(db, links, profiles, submissions, following, output, changes)
-    watching = Watching(settings.history_days, db, links, profiles, changes, traffic)
-    keeper = Keeper(Calendar(settings.time_zone), db, following, watching, changes, traffic)
+    watching = Watching(settings.history_days, db, intake, links, profiles, changes, traffic)
+    calendar = Calendar(settings.time_zone)
+    keeper = Keeper(calendar, db, intake, following, watching, changes, traffic)
     steward = Steward(db, submissions, following, desk, changes)
     handover = Handover(db, links, profiles, submissions, desk, steward)
     quotas = Quotas(links)

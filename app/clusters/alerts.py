@@ -38,6 +38,8 @@ def _alert(seat: Seat, for_admin: bool) -> Alert | None:
     if connection.scheduler_problem:
         message = f"The scheduler of {name} is not answering: {connection.scheduler_problem}"
         return Alert(name, message, connection.checked_at)
+    if connection.excess:
+        return Alert(name, f"Your account on {name} {connection.excess}")
     return None
 
 

@@ -73,6 +73,7 @@ class Connection(Row, table=True):
     # The scheduler's last answer, and its complaint if the last question got none.
     checked_at: datetime | None = None
     scheduler_problem: str | None = None
+    excess: str | None = None  # Ends the sentence “Your account…”, if it reports too much.
 
     # The span of the member's past that accounting has been asked about.
     history_from: datetime | None = None

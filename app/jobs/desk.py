@@ -181,9 +181,9 @@ def _selection(job: Job, tasks: str | None = None) -> Selection:
 
 def _tasks_in(session: Session, job: Job, counts: Callable[[State], bool]) -> set[int]:
     states = col(Run.state).in_(filter(counts, State))
-    return set(
-        session.exec(select(Run.task).where(Run.job_id == job.id, ~col(Run.superseded), states))
-    )
+    query = select(Run.task).where(Run.job_id == job.id, ~col(Run.superseded), states)
+    dropped = parse_tasks(job.dropped_tasks) if counts(State.CANCELLED) else ()
+    return {*session.exec(query), *dropped}
 
 
 def _record_cancels(session: Session, job_ids: list[int]) -> None:

@@ -15,6 +15,7 @@ from app.clusters.models import Connection
 from app.clusters.profiles import Profiles
 from app.db import Database
 from app.jobs.examining.examiner import Examiner
+from app.jobs.intake import Intake, Share
 from app.jobs.output import Output
 from app.jobs.records import OwnJob
 from app.jobs.submission import Submissions
@@ -42,6 +43,7 @@ class Following:
         self,
         settings: Settings,
         db: Database,
+        intake: Intake,
         links: Links,
         profiles: Profiles,
         submissions: Submissions,
@@ -51,6 +53,7 @@ class Following:
     ) -> None:
         self._settings = settings
         self._db = db
+        self._intake = intake
         self._links = links
         self._profiles = profiles
         self._submissions = submissions
@@ -121,8 +124,8 @@ class Following:
     def _crew(self, connection: Connection) -> _Crew:
         if (crew := self._crews.get(connection.id)) and not crew.task.done():
             return crew
-        link = self._links.of(connection)
-        examiner = Examiner(link, self._db, self._profiles, self._output, self._changes)
+        link, share = self._links.of(connection), Share(self._db, self._intake, connection)
+        examiner = Examiner(link, self._db, share, self._profiles, self._output, self._changes)
 
         def after_round() -> None:
             examiner.wake()
@@ -130,8 +133,10 @@ class Following:
                 listener(connection)
             self._changes.announce(connection.person_id)
 
-        past = Past(self._db, self._traffic, self._settings.history_days)
-        tracker = Tracker(link, self._db, self._profiles, self._submissions, past, after_round)
+        past = Past(self._db, share, self._traffic, self._settings.history_days)
+        tracker = Tracker(
+            link, self._db, share, self._profiles, self._submissions, past, after_round
+        )
 
         async def work() -> None:
             examining = self.in_background(examiner.run(tracker.pace))

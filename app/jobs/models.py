@@ -79,7 +79,8 @@ class Job(Row, table=True):
     dismissed: bool = False  # From the list of what needs attention.
 
     cancel_requested: bool = False
-    cancelled_tasks: str | None = None
+    cancelled_tasks: str | None = None  # As the member asked.
+    dropped_tasks: str | None = None  # Cancelled while they waited, and so without runs.
     to_examine: bool = False  # Some of its files on the cluster have yet to be read.
     missing_since: datetime | None = None
     tracked: bool = True

@@ -24,6 +24,7 @@ from app.logs.following import OVERLAP, Followers, Piece, Place, rest_of
 from app.logs.reading import read_on
 from app.remote.errors import RemoteFileMissing
 from app.schedulers.base import LogOwner
+from app.schedulers.reports import FINAL_STATES, State
 from app.spec.arrays import parse_tasks
 from app.web.changes import Changes
 from app.web.forms import Id
@@ -50,8 +51,15 @@ class TaskView:
         return bool(self.run and self.run.started_at)
 
     @property
+    def state(self) -> State | None:
+        """None while the task has yet to start."""
+        if self.run:
+            return self.run.state
+        return State.CANCELLED if self.task in parse_tasks(self.own.job.dropped_tasks) else None
+
+    @property
     def is_over(self) -> bool:
-        return self.own.job.is_over or bool(self.run and self.run.state.final)
+        return self.own.job.is_over or self.state in FINAL_STATES
 
     @property
     def streams(self) -> list[Stream]:

@@ -1,7 +1,7 @@
 """An array as a table: each task's parameters, state, run time and metric."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -81,7 +81,8 @@ def table(
     query = _latest(job, *_COLUMNS.values())
     query = query if part.stop is None else query.where(col(Run.task).in_(shown))
     seen = {row[0]: Task._make(row) for row in session.connection().execute(query).all()}
-    rows = [seen.get(task) or Task(task, _state_without_run(job)) for task in shown]
+    state_without_run = _states_without_runs(job)
+    rows = [seen.get(task) or Task(task, state_without_run(task)) for task in shown]
     return Table(parameters, first_task, rows, len(tasks))
 
 
@@ -96,8 +97,10 @@ def _cells(session: Session, job: Job, column: str, tasks: Sequence[int]) -> Seq
         raise Invalid(f"The table has no column “{column}” to sort by.", field="sort")
     rows = session.connection().execute(_latest(job, Run.task, _COLUMNS[column])).all()
     cells: dict[int, Any] = dict(map(tuple, rows))
-    blank = _state_without_run(job) if column == "state" else None
-    return [cells.get(task, blank) for task in tasks]
+    if column == "state":
+        state_without_run = _states_without_runs(job)
+        return [cells.get(task) or state_without_run(task) for task in tasks]
+    return [cells.get(task) for task in tasks]
 
 
 def _sorted(tasks: Sequence[int], cells: Sequence[Any], *, descending: bool) -> list[int]:
@@ -117,6 +120,10 @@ def _sorted(tasks: Sequence[int], cells: Sequence[Any], *, descending: bool) -> 
     return [task for group in (*ranked, blanks) for task in group]
 
 
-def _state_without_run(job: Job) -> str:
-    """Such tasks stand as the array's waiting ones do."""
-    return next((word for word in ("pending", "held", "unknown") if word in job.tasks), job.state)
+def _states_without_runs(job: Job) -> Callable[[int], str]:
+    """Such tasks were dropped, or else stand as the array's waiting ones do."""
+    dropped = set(parse_tasks(job.dropped_tasks))
+    waiting = next(
+        (word for word in ("pending", "held", "unknown") if word in job.tasks), job.state
+    )
+    return lambda task: State.CANCELLED if task in dropped else waiting

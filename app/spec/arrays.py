@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 MOST_TASKS = 100_000
 
@@ -21,7 +22,7 @@ class Array:
         ranges, percent, throttle = re.sub(r"[][]", "", compact).partition("%")
         if percent and not re.fullmatch(r"[0-9]{1,9}", throttle):
             raise ValueError("After % comes how many tasks may run at once, as in 1-50%5.")
-        tasks: set[int] = set()
+        spans: list[range] = []
         listed = 0
         for part in ranges.split(","):
             if not (match := _RANGE.fullmatch(part)):
@@ -31,8 +32,8 @@ class Array:
                 raise ValueError(f"The range {part} runs backwards.")
             if (listed := listed + len(span)) > MOST_TASKS:
                 raise ValueError(f"An array may have at most {MOST_TASKS:,} tasks.")
-            tasks.update(span)
-        return cls(tuple(sorted(tasks)), int(throttle or 0) or None)
+            spans.append(span)
+        return cls(tuple(sorted(set(chain(*spans)))), int(throttle or 0) or None)
 
     def __str__(self) -> str:
         return format_tasks(self.tasks) + (f"%{self.throttle}" if self.throttle else "")

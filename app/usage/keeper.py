@@ -13,6 +13,7 @@ from app.clusters.connections import Seat, seats_of
 from app.clusters.models import Cluster, Connection, Status
 from app.db import Database, now
 from app.jobs.following import Following
+from app.jobs.intake import Intake, measured
 from app.usage import digest
 from app.usage.calendar import Calendar
 from app.usage.ledger import booking
@@ -35,6 +36,7 @@ class Keeper:
         self,
         calendar: Calendar,
         db: Database,
+        intake: Intake,
         following: Following,
         watching: Watching,
         changes: Changes,
@@ -42,6 +44,7 @@ class Keeper:
     ) -> None:
         self.calendar = calendar
         self._db = db
+        self._intake = intake
         self._following = following
         self._watching = watching
         self._changes = changes
@@ -109,11 +112,17 @@ class Keeper:
         """True if there was anything to book."""
         if not await self._db.read(booking.backlog):
             return False
-        while await self._db.write(booking.book, self.calendar):
+        while await self._book():
             if politely:
                 await self._traffic.lull()
         await self._run_on(stamp(now()))
         return True
+
+    async def _book(self) -> bool:
+        """A long run adds to the totals of each of its days, so its member pays for this too."""
+        sources, cost = await self._db.write(measured(booking.book), self.calendar)
+        self._intake.charge([person_id for person_id in sources if person_id], cost)
+        return bool(sources)
 
     async def _run_on(self, moment: int) -> None:
         if await self._db.read(booking.lagging, moment):

@@ -16,6 +16,7 @@ from app.clusters.links import Links
 from app.clusters.profiles import Profiles
 from app.db import Database, now
 from app.errors import BatchdeckError, Conflict
+from app.jobs.intake import Intake, Share
 from app.jobs.tracking.asking import Round
 from app.jobs.tracking.past import OVERLAP, SHORTEST_STRETCH, in_batches, vetted
 from app.remote.errors import RemoteError, Unreachable
@@ -40,6 +41,7 @@ class Watching:
         self,
         days: int,
         db: Database,
+        intake: Intake,
         links: Links,
         profiles: Profiles,
         changes: Changes,
@@ -47,6 +49,7 @@ class Watching:
     ) -> None:
         self._depth = timedelta(days=days)
         self._db = db
+        self._intake = intake
         self._links = links
         self._profiles = profiles
         self._changes = changes
@@ -123,9 +126,10 @@ class Watching:
             with contextlib.suppress(RemoteError):
                 again = await ask(min(one.submitted_at for one in cut) - OVERLAP, now(), ids)
                 reports += [one for one in again if one.usage]
+        share = Share(self._db, self._intake, connection)
         for batch in in_batches(reports):
             await self._traffic.lull()
-            await self._db.write(watches.store, watch.id, batch)
+            await share.write(watches.store, watch.id, batch)
 
 
 def _watches(session: Session, which: dict[str, int]) -> Sequence[Watch]:

@@ -6,17 +6,11 @@ import time
 import pytest
 
 from app.jobs.examining import examiner
-from app.jobs.tracking import adopting
 from tests.support import servers
-from tests.support.scripted import ago
+from tests.support.scripted import ago, finished
 from tests.support.waiting import eventually
 
 NO_ACCOUNTING = "echo Slurm accounting storage is disabled >&2; exit 1"
-
-
-def finished(job_id, start, seconds, state="COMPLETED", **more):
-    times = {"Submit": start, "Start": start, "End": start + seconds}
-    return {"JobID": job_id, "State": state, "ExitCode": "0:0", **times, **more}
 
 
 @pytest.fixture
@@ -270,29 +264,6 @@ def test_the_start_of_a_script_without_marks_is_seen_soon(
     site.queue(row | {"Start": ago(0)})
 
     alice.wait_for(job, "running", timeout=20)
-
-
-@pytest.mark.parametrize(("limit", "value"), [("MOST_FOLLOWED", 2), ("MOST_TASKS", 15)])
-def test_jobs_beyond_what_is_followed_appear_once_they_end(
-    on_site, site, monkeypatch, limit, value
-):
-    monkeypatch.setattr(adopting, limit, value)
-    monkeypatch.setattr(adopting, "MOST_AT_ONCE", 1)
-    start = ago(0)
-    arrays = [{"JobID": f"{n}_[1-10]", "State": "PENDING", "Submit": start} for n in (1, 2)]
-
-    def ids():
-        on_site.pages.get("/jobs")
-        return {job["scheduler_id"] for job in on_site.jobs(from_shell=True)}
-
-    site.queue(*arrays, {"JobID": 3, "Submit": start, "Start": start})
-    eventually(lambda: ids() == {"1", "2"})
-    rounds = len(site.calls("squeue"))
-    eventually(lambda: len(site.calls("squeue")) > rounds + 2)
-    assert ids() == {"1", "2"}
-
-    site.queue(*arrays, finished(3, start, 1))
-    eventually(lambda: ids() == {"1", "2", "3"})
 
 
 def test_the_overview_counts_a_long_queue_and_finds_the_job_that_is_stuck_in_it(on_site, site):

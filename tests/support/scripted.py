@@ -17,6 +17,11 @@ def ago(seconds):
     return int(time.time() - seconds)
 
 
+def finished(job_id, start, seconds, state="COMPLETED", **more):
+    times = {"Submit": start, "Start": start, "End": start + seconds}
+    return {"JobID": job_id, "State": state, "ExitCode": "0:0", **times, **more}
+
+
 class ScriptedSlurm(servers.SshServer):
     def set_up(self):
         (self.home / ".bash_profile").write_text("PATH=$HOME:$PATH\n")

@@ -19,6 +19,7 @@ from app.jobs import metrics, records
 from app.jobs.examining import announcing, readings, recovering
 from app.jobs.examining.readings import Reading
 from app.jobs.gpu_use import Series
+from app.jobs.intake import Share
 from app.jobs.models import NO_TASK, GpuTrace, Job, Run
 from app.jobs.output import Output, TaskView
 from app.jobs.records import OwnJob
@@ -40,12 +41,14 @@ class Examiner:
         self,
         link: Link,
         db: Database,
+        share: Share,
         profiles: Profiles,
         output: Output,
         changes: Changes,
     ) -> None:
         self._link = link
         self._db = db
+        self._share = share
         self._profiles = profiles
         self._output = output
         self._changes = changes
@@ -102,7 +105,7 @@ class Examiner:
         for first in range(0, len(runs), RUNS_PER_WRITE):
             batch = runs[first : first + RUNS_PER_WRITE]
             found = await self._read(worker, OwnJob(job, seat), batch)
-            await self._db.write(readings.store, job_id, found)
+            await self._share.write(readings.store, job_id, found)
             if spent := [run for run in batch if run.gpus and run.state.final and not job.trail]:
                 await worker.remove([self._samples_path(seat, job, run) for run in spent])
         if job.to_examine:
@@ -131,7 +134,7 @@ class Examiner:
             pace.spend()
             if (exact := await recovering.from_scheduler(worker, command)).script:
                 found = exact
-        await self._db.write(recovering.store, job.id, found, scheduler, target)
+        await self._share.write(recovering.store, job.id, found, scheduler, target)
 
     async def _read(self, worker: Worker, own: OwnJob, runs: Sequence[Run]) -> list[Reading]:
         traces = await self._db.read(readings.traces_of, runs)

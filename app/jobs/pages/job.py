@@ -53,6 +53,7 @@ class JobPage:
             job=job,
             seat=view.own.seat,
             task=view.task,
+            task_state=view.state,
             run=view.run,
             can_enter=not self.sites.scheduler(view.own.seat.cluster).no_entrance,
             why_it_waits=view.own.why_it_waits(self.sites),

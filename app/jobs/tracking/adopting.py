@@ -9,41 +9,41 @@ from sqlmodel import Session, col, select
 from app.clusters.models import Connection
 from app.jobs import search
 from app.jobs.models import Job, Run, Source
-from app.jobs.tracking.tracked import SLACK, Tracked, followed_under, index, is_about, waiting_in
+from app.jobs.tracking.room import MOST_JOBS, Room
+from app.jobs.tracking.tracked import SLACK, Tracked, index, is_about, load_tracked, waiting_in
 from app.schedulers.reports import Report, State
-from app.spec.arrays import MOST_TASKS, parse_tasks
 
-# What an account says decides how much is followed. Others are taken in later, or once they end.
-MOST_AT_ONCE = 1000
-MOST_FOLLOWED = 10_000
+MOST_AT_ONCE = 1000  # The others are taken in by the next rounds.
 
 
 def take_in(
-    session: Session, connection: Connection, reports: Sequence[Report]
+    session: Session, connection: Connection, reports: Sequence[Report], room: Room
 ) -> list[tuple[Tracked, list[Report]]]:
     """New jobs, and finished ones of which there is news, each with the reports about it."""
     by_id = index(reports)
-    ids = list(dict.fromkeys(report.scheduler_id for report in reports))[: 2 * MOST_FOLLOWED]
+    ids = list(dict.fromkeys(report.scheduler_id for report in reports))[: 2 * MOST_JOBS]
     stored = defaultdict(list)
     known = select(Job).where(*Job.under(connection), col(Job.scheduler_id).in_(ids))
     for job in session.exec(known):
         stored[job.scheduler_id].append(job)
 
-    reopened = []
+    finished: list[tuple[Job, list[Report]]] = []
     strangers: list[list[Report]] = []
     for scheduler_id in ids:
         left = by_id[scheduler_id]
         for job in stored[scheduler_id]:
             own = [report for report in left if is_about(report, job)]
             left = [report for report in left if not is_about(report, job)]
-            if not job.tracked and _is_news(own, job):
-                runs = session.exec(select(Run).filter_by(job_id=job.id))
-                job.tracked = True
-                reopened.append((Tracked(job, list(runs)), own))
+            if own and not job.tracked:
+                finished.append((job, own))
         strangers += _by_job(left)
 
-    admitted = islice(_with_room(session, connection, strangers), MOST_AT_ONCE)
-    new = [(Tracked(_new_job(connection, own[0]), []), own) for own in admitted]
+    reopened = list(_reopen(session, finished, room))
+    # What has ended is only passing through, and must not be lost to the usage figures.
+    admitted = (own for own in strangers if _have_ended(own) or room.take(_size(own)))
+    new = [
+        (Tracked(_new_job(connection, own[0]), []), own) for own in islice(admitted, MOST_AT_ONCE)
+    ]
     session.add_all(one.job for one, _ in new)
     session.flush()
     sources = [Source(job_id=one.job.id, script="", handover={}) for one, _ in new]
@@ -54,33 +54,40 @@ def take_in(
     return reopened + new
 
 
-def _with_room(
-    session: Session, connection: Connection, jobs: Sequence[list[Report]]
-) -> Iterator[list[Report]]:
-    yield from (own for own in jobs if _have_ended(own))
-    if active := [own for own in jobs if not _have_ended(own)]:
-        counts = session.exec(select(Job.tasks).where(*followed_under(connection))).all()
-        tasks = sum(sum(by_state.values()) for by_state in counts)
-        for own in active[: max(MOST_FOLLOWED - len(counts), 0)]:
-            if tasks > MOST_TASKS:
-                return
-            tasks += len(own) + len(waiting_in(own))
-            yield own
+def _reopen(
+    session: Session, finished: Sequence[tuple[Job, list[Report]]], room: Room
+) -> Iterator[tuple[Tracked, list[Report]]]:
+    passing = Room()
+    for job, own in finished:
+        if _is_news(session, own, job):
+            size = max(sum(job.tasks.values()), len(_tasks_of_runs(session, job)))
+            if (passing if _have_ended(own) else room).take(size):
+                job.tracked = True
+                yield load_tracked(session, [job.id])[0], own
+
+
+def _size(reports: Sequence[Report]) -> int:
+    return len(reports) + len(waiting_in(reports))
 
 
 def _have_ended(reports: Sequence[Report]) -> bool:
     return all(report.ended_at for report in reports)
 
 
-def _is_news(reports: Sequence[Report], job: Job) -> bool:
-    tasks = {None, *parse_tasks(job.array)}
-    return any(
+def _is_news(session: Session, reports: Sequence[Report], job: Job) -> bool:
+    if any(
         not (job.state.final and report.ended_at)
-        or report.task not in tasks
         or report.submitted_at < (job.submitted_at or report.submitted_at)
         or report.ended_at > (job.ended_at or report.ended_at)
         for report in reports
-    )
+    ):
+        return True
+    tasks = {report.task for report in reports if report.task is not None}
+    return bool(tasks and tasks.difference(_tasks_of_runs(session, job)))
+
+
+def _tasks_of_runs(session: Session, job: Job) -> Sequence[int]:
+    return session.exec(select(Run.task).filter_by(job_id=job.id)).all()
 
 
 def _by_job(reports: Sequence[Report]) -> Iterator[list[Report]]:

@@ -11,6 +11,7 @@ from sqlmodel import Session
 
 from app.clusters.models import Connection
 from app.db import Database, now
+from app.jobs.intake import Share
 from app.jobs.tracking import reconciling
 from app.jobs.tracking.asking import Round
 from app.remote.errors import RemoteError
@@ -30,8 +31,9 @@ Stretch = tuple[datetime, datetime]
 
 
 class Past:
-    def __init__(self, db: Database, traffic: Traffic, days: int) -> None:
+    def __init__(self, db: Database, share: Share, traffic: Traffic, days: int) -> None:
         self._db = db
+        self._share = share
         self._traffic = traffic
         self._depth = timedelta(days=days)
         self._longest = max(self._depth, timedelta(days=1))
@@ -93,7 +95,7 @@ class Past:
             for batch in in_batches(reports):
                 await self._traffic.lull()
                 trusted = [vetted(report, since, until) for report in batch]
-                await self._db.write(reconciling.absorb_past, connection, trusted)
+                await self._share.write(reconciling.absorb_past, connection, trusted)
             await self._db.write(_record_stretch, connection.id, since, until)
         except Exception:
             log.exception("Storing the past failed for connection %s", connection.id)

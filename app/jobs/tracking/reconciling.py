@@ -11,6 +11,7 @@ from app.db import now
 from app.jobs.models import Job, Run
 from app.jobs.tracking import adopting
 from app.jobs.tracking.marks import Marks
+from app.jobs.tracking.room import CROWDED, Room
 from app.jobs.tracking.summing_up import sum_up
 from app.jobs.tracking.tracked import (
     Index,
@@ -49,12 +50,15 @@ class Answers:
 
 def reconcile(session: Session, connection: Connection, answers: Answers) -> list[Tracked]:
     queue, history = index(answers.queue), index(answers.history)
-    tracked = load_tracked(session, connection)
+    room = Room.of(session, connection)
+    tracked = load_tracked(session, room.followed)
     # Where a site drops our marker, a job that is being submitted looks like a stranger.
     if not any(one.job.state is State.SUBMITTING for one in tracked):
         owned = {id(report) for one in tracked for report in one.own(queue)}
         strangers = [report for report in answers.queue if id(report) not in owned]
-        tracked += [one for one, _ in adopting.take_in(session, connection, strangers)]
+        tracked += [one for one, _ in adopting.take_in(session, connection, strangers, room)]
+    if stored := session.get(Connection, connection.id):
+        stored.revise(excess=CROWDED if room.was_short else None)
 
     for one in tracked:
         current, past = one.own(queue), one.own(history)
@@ -63,25 +67,27 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
             # The queue is fresher, so it is last.
             _absorb(one, [*_credible(one, past), *current], answers.marks)
         if one.job.id in answers.asked_about:
-            _add_cancelled_tasks(one, current, has_history=bool(past))
+            _note_dropped_tasks(one, current, has_history=bool(past))
             _mind_gaps(one, queue, answers.marks, looked_up=looked_up)
         if looked_up:
             _close_accounts(one, for_good=not connection.has_accounting)
         for run in one.open_runs():
             if usage := answers.usage.get(run.id):
                 _record_usage(run, usage)
-        if one.runs or current:
-            sum_up(one, current, connection, in_doubt=_is_in_doubt(one.job))
+        if one.has_record or current:
+            sum_up(one, current, past, connection, in_doubt=_is_in_doubt(one.job))
         session.add_all(one.runs)
     return tracked
 
 
 def absorb_past(session: Session, connection: Connection, reports: Sequence[Report]) -> None:
     """Take in what accounting says of a stretch of time. Jobs that are tracked are left to that."""
-    for one, own in adopting.take_in(session, connection, reports):
+    has_active = any(not report.ended_at for report in reports)
+    room = Room.of(session, connection) if has_active else Room()
+    for one, own in adopting.take_in(session, connection, reports, room):
         _absorb(one, _credible(one, own), Marks())
         _note_trail(one, {"line": None})
-        sum_up(one, [], connection, in_doubt=_is_in_doubt(one.job))
+        sum_up(one, [], own, connection, in_doubt=_is_in_doubt(one.job))
         session.add_all(one.runs)
 
 
@@ -173,27 +179,17 @@ def _close_accounts(one: Tracked, *, for_good: bool) -> None:
         _note_trail(one, {"line": None})
 
 
-def _add_cancelled_tasks(one: Tracked, current: list[Report], *, has_history: bool) -> None:
+def _note_dropped_tasks(one: Tracked, current: list[Report], *, has_history: bool) -> None:
     """A task that was cancelled while it waited leaves no row anywhere."""
     job = one.job
     if not job.array or not job.submitted_at:
         return
-    gone = one.tasks_without_runs() - waiting_in(r for r in current if not r.state.final)
+    gone = one.unstarted_tasks() - waiting_in(r for r in current if not r.state.final)
     if not has_history:
         seen_cancelled = waiting_in(report for report in current if report.state.final)
         gone &= seen_cancelled.union(parse_tasks(job.cancelled_tasks))
-    one.runs += [
-        Run(
-            job_id=job.id,
-            task=task,
-            submitted_at=job.submitted_at,
-            state=State.CANCELLED,
-            scheduler_state="",
-            accounted=True,
-            examined=True,
-        )
-        for task in sorted(gone)
-    ]
+    if gone:
+        job.dropped_tasks = format_tasks(gone.union(parse_tasks(job.dropped_tasks)))
 
 
 def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> None:
@@ -209,7 +205,7 @@ def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> 
             if (run.task, run.submitted_at) not in listed:
                 run.state, run.reason = State.UNKNOWN, MISSING
                 run.exit_code = marks.exit_code(job, run.task)
-        if not one.runs and not current and job.state is not State.UNKNOWN:
+        if not one.has_record and not current and job.state is not State.UNKNOWN:
             job.to_examine = True
             job.set_state(State.UNKNOWN, MISSING if job.scheduler_id else UNSURE)
         job.tracked = bool(current) or now() - job.missing_since < GIVE_UP_AFTER

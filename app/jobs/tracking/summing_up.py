@@ -25,14 +25,22 @@ _PRECEDENCE = (
 )
 
 
-def sum_up(one: Tracked, current: list[Report], connection: Connection, *, in_doubt: bool) -> None:
+def sum_up(
+    one: Tracked,
+    current: list[Report],
+    past: list[Report],
+    connection: Connection,
+    *,
+    in_doubt: bool,
+) -> None:
     """Tasks that nothing lists count as waiting, until the job is `in_doubt`."""
     job, latest = one.job, one.latest_runs()
     for run in one.runs:
         if run is not latest[run.task] and not run.superseded:
             run.superseded = True
-    unseen = one.tasks_without_runs()
+    unseen = one.unstarted_tasks()
     counts = Counter(run.state for run in latest.values())
+    counts[State.CANCELLED] += len(one.dropped_tasks())
     examples: dict[State, Run | Report] = {run.state: run for run in latest.values()}
     waiting: set[int] = set()
     for report in current:
@@ -57,7 +65,7 @@ def sum_up(one: Tracked, current: list[Report], connection: Connection, *, in_do
     )
     if job.state.final:
         # An array that was cancelled while it waited has its end only in the report.
-        ends = [run.ended_at for run in one.runs] + [report.ended_at for report in current]
+        ends = [run.ended_at for run in one.runs] + [report.ended_at for report in current + past]
         job.ended_at = max(filter(None, ends), default=job.ended_at or now())
         job.tracked = one.awaits_accounting
     elif had_ended:  # Requeued after its end.

@@ -1,14 +1,12 @@
 """A job with its runs, and which of the scheduler's reports are about it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
-from app.clusters.models import Connection
 from app.jobs.models import NO_TASK, Job, Run
 from app.schedulers.reports import Report
 from app.spec.arrays import parse_tasks
@@ -31,8 +29,12 @@ class Tracked:
     def open_runs(self) -> list[Run]:
         return [run for run in self.runs if not run.is_over]
 
-    def tasks_without_runs(self) -> set[int]:
-        return set(parse_tasks(self.job.array) or [NO_TASK]) - {run.task for run in self.runs}
+    def dropped_tasks(self) -> set[int]:
+        return set(parse_tasks(self.job.dropped_tasks)).difference(run.task for run in self.runs)
+
+    def unstarted_tasks(self) -> set[int]:
+        tasks = set(parse_tasks(self.job.array) or [NO_TASK]) - {run.task for run in self.runs}
+        return tasks.difference(parse_tasks(self.job.dropped_tasks))
 
     def own(self, reports: Index) -> list[Report]:
         candidates = reports.get(self.job.scheduler_id or self.job.marker, [])
@@ -44,7 +46,11 @@ class Tracked:
         listed = set(map(attempt_of, reports))
         if any((run.task, run.submitted_at) not in listed for run in self.open_runs()):
             return True
-        return bool(self.tasks_without_runs() - {task for task, _ in listed} - waiting_in(reports))
+        return bool(self.unstarted_tasks() - {task for task, _ in listed} - waiting_in(reports))
+
+    @property
+    def has_record(self) -> bool:
+        return bool(self.runs or self.job.dropped_tasks)
 
     @property
     def awaits_accounting(self) -> bool:
@@ -81,13 +87,8 @@ def waiting_in(reports: Iterable[Report]) -> set[int]:
     return {task for report in reports for task in parse_tasks(report.task_range)}
 
 
-def followed_under(connection: Connection) -> list[ColumnElement[bool]]:
-    # SQLite uses the index only for a comparison.
-    return [col(Job.tracked) == True, *Job.under(connection)]  # noqa: E712
-
-
-def load_tracked(session: Session, connection: Connection) -> list[Tracked]:
-    jobs = session.exec(select(Job).where(*followed_under(connection)))
+def load_tracked(session: Session, job_ids: Sequence[int]) -> list[Tracked]:
+    jobs = session.exec(select(Job).where(col(Job.id).in_(job_ids)))
     tracked = {job.id: Tracked(job, []) for job in jobs}
     for run in session.exec(select(Run).where(col(Run.job_id).in_(tracked))):
         tracked[run.job_id].runs.append(run)

@@ -15,6 +15,7 @@ from app.clusters.link import Link
 from app.clusters.models import Connection
 from app.clusters.profiles import Profiles
 from app.db import Database, now
+from app.jobs.intake import Share
 from app.jobs.models import Job
 from app.jobs.submission import Submissions
 from app.jobs.tracking import reconciling
@@ -23,6 +24,7 @@ from app.jobs.tracking.marks import Marks, is_of_a_task
 from app.jobs.tracking.pace import Pace
 from app.jobs.tracking.past import QUEUE_FORGETS_AFTER, Past
 from app.jobs.tracking.reconciling import Answers
+from app.jobs.tracking.room import Room
 from app.jobs.tracking.tracked import Index, Tracked, index, load_tracked
 from app.remote.errors import RemoteError, Unreachable
 from app.schedulers.reports import Report, State, Usage
@@ -44,6 +46,7 @@ class Tracker:
         self,
         link: Link,
         db: Database,
+        share: Share,
         profiles: Profiles,
         submissions: Submissions,
         past: Past,
@@ -52,6 +55,7 @@ class Tracker:
         self.pace = Pace()
         self._link = link
         self._db = db
+        self._share = share
         self._profiles = profiles
         self._submissions = submissions
         self._past = past
@@ -82,6 +86,7 @@ class Tracker:
             self._past.stop()
 
     async def _take_turn(self) -> None:
+        await self._share.turn()
         worker = await self._link.ready()
         seat = await self._db.read(connections.seat_of, self._link.connection_id)
         assert seat.connection
@@ -120,20 +125,10 @@ class Tracker:
 
     async def _poll(self, asking: Round, seat: Seat) -> list[Tracked]:
         worker, connection, target = asking.worker, asking.connection, asking.target
-        tracked = await self._db.read(load_tracked, connection)
-        if unsettled := [one.job for one in tracked if not one.job.scheduler_id]:
-            for job in unsettled:
-                await self._submissions.settle(worker, seat, job)
-            tracked = await self._db.read(load_tracked, connection)
-        tracked = [one for one in tracked if not self._submissions.is_under_way(one.job)]
-
-        queue = await asking.ask(asking.scheduler.queue(target))
-        answers = Answers(frozenset(one.job.id for one in tracked), queue)
-        problem = await self._look_up(asking, self._to_look_up(tracked, index(queue)), answers)
-        answers.usage = await self._read_usage(asking, tracked)
+        answers, problem = await self._ask(asking, seat)
         # Read after the answers, so that a job that they call ended has left all its marks.
         answers.marks = marks = Marks(await worker.names_in(target.folder("marks")))
-        tracked = await self._db.write(_apply, connection, answers, problem)
+        tracked = await self._share.write(_apply, connection, answers, problem)
 
         spent = [
             target.folder("marks", name)
@@ -146,6 +141,21 @@ class Tracker:
         if spent:
             await worker.remove(spent)
         return tracked
+
+    async def _ask(self, asking: Round, seat: Seat) -> tuple[Answers, str | None]:
+        """With accounting's complaint, if it has one."""
+        tracked = await self._db.read(_followed, asking.connection)
+        if unsettled := [one.job for one in tracked if not one.job.scheduler_id]:
+            for job in unsettled:
+                await self._submissions.settle(asking.worker, seat, job)
+            tracked = await self._db.read(_followed, asking.connection)
+        tracked = [one for one in tracked if not self._submissions.is_under_way(one.job)]
+
+        queue = await asking.ask(asking.scheduler.queue(asking.target))
+        answers = Answers(frozenset(one.job.id for one in tracked), queue)
+        problem = await self._look_up(asking, self._to_look_up(tracked, index(queue)), answers)
+        answers.usage = await self._read_usage(asking, tracked)
+        return answers, problem
 
     def _to_look_up(self, tracked: list[Tracked], queue: Index) -> list[Tracked]:
         wanted = {one.job.id: one for one in tracked if one.has_gaps(queue)}
@@ -248,6 +258,10 @@ def _about_to_change(one: Tracked, marks: Marks) -> bool:
         elif task in started:
             return True
     return False
+
+
+def _followed(session: Session, connection: Connection) -> list[Tracked]:
+    return load_tracked(session, Room.of(session, connection).followed)
 
 
 def _apply(

@@ -1,6 +1,5 @@
 """From a job's record, in bjobs' names for the fields, to a report."""
 
-import logging
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -9,13 +8,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from app.schedulers.bounds import bounded, readable
 from app.schedulers.lsf import habits, reasons
 from app.schedulers.lsf.units import read_size
 from app.schedulers.reports import MARKER_PREFIX, Report, State, Trail, Usage
 from app.spec.arrays import format_tasks
 from app.spec.site import Target
-
-log = logging.getLogger(__name__)
 
 Record = Mapping[str, str]  # A field that is missing reads as empty.
 
@@ -35,12 +33,7 @@ def to_reports(records: Iterable[Record], target: Target) -> list[Report]:
     """LSF lists each waiting task of an array by itself. Here those that are alike are one."""
     reports = []
     waiting: defaultdict[object, list[Report]] = defaultdict(list)
-    for record in records:
-        try:
-            report = _report(record, target)
-        except ValueError as error:
-            log.warning("Skipped LSF's record of job %r: %s", record["JOBID"], error)
-            continue
+    for report in bounded(readable(records, lambda record: _report(record, target))):
         if report.task and report.state in _WAITING:
             waiting[report.scheduler_id, report.submitted_at, report.state].append(report)
         else:
@@ -54,7 +47,7 @@ def to_reports(records: Iterable[Record], target: Target) -> list[Report]:
 def _report(record: Record, target: Target) -> Report:
     submitted_at = read_moment(record["SUBMIT_TIME"])
     if not _number(record["JOBID"]) or not submitted_at:
-        raise ValueError("no job id or no submit time")
+        raise ValueError(f"no job id or no submit time in {record['JOBID']!r:.40}")
     word, task = record["STAT"], _number(record["JOBINDEX"]) or None
     ending = re.search(r"TERM_[A-Z_]+", record["EXIT_REASON"]) if word == "EXIT" else None
     reason = ending[0] if ending else None

@@ -3,11 +3,12 @@
 import logging
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from app.remote.commands import LONGEST_REPORT, Command
+from app.schedulers.bounds import bounded, readable
 from app.schedulers.reports import MARKER_PREFIX, Report, State, Trail
 from app.schedulers.slurm import measurements
 from app.schedulers.slurm.units import read_size, read_time
@@ -73,19 +74,22 @@ def read_squeue(text: str) -> list[Report]:
 
 
 def read_sacct(text: str, fields: Sequence[str] = SACCT_FIELDS) -> list[Report]:
-    attempts: list[tuple[Row, list[measurements.Step]]] = []
-    for row in read_rows(text, fields):
-        if "." not in (row["JobID"] or "").replace("...", ""):
-            attempts.append((row, []))
-        elif attempts:  # Steps follow their attempt.
-            attempts[-1][1].append((row.get("NTasks"), row.get("MaxRSS")))
-    reports = []
-    for row, steps in attempts:
-        try:
-            reports.append(_report(row, steps))
-        except ValueError as error:
-            log.warning("Skipped Slurm's row for job %r: %s", row["JobID"], error)
-    return reports
+    attempts = _attempts(read_rows(text, fields))
+    return bounded(readable(attempts, lambda attempt: _report(*attempt)))
+
+
+def _attempts(rows: Iterable[Row]) -> Iterator[tuple[Row, list[measurements.Step]]]:
+    """Steps follow their attempt."""
+    attempt, steps = None, list[measurements.Step]()
+    for row in rows:
+        if "." in (row["JobID"] or "").replace("...", ""):
+            steps.append((row.get("NTasks"), row.get("MaxRSS")))
+            continue
+        if attempt:
+            yield attempt, steps
+        attempt, steps = row, []
+    if attempt:
+        yield attempt, steps
 
 
 def read_rows(text: str, fields: Sequence[str]) -> Iterator[Row]:
@@ -101,10 +105,10 @@ def read_rows(text: str, fields: Sequence[str]) -> Iterator[Row]:
 def _report(row: Row, steps: Sequence[measurements.Step]) -> Report:
     # Each part of a heterogeneous job, such as 7+1, counts as a job of its own.
     job_id = row["JobIDRaw"] if "+" in (row["JobID"] or "") else row["JobID"]
-    identity = re.fullmatch(r"([0-9]+)(?:_([0-9]+)|_(\[.*]))?", job_id or "")
+    identity = re.fullmatch(r"([0-9]{1,18})(?:_([0-9]{1,9})|_(\[.*]))?", job_id or "")
     submitted_at = _moment(row["Submit"])
     if not identity or not submitted_at:
-        raise ValueError("no job id or no submit time")
+        raise ValueError(f"no job id or no submit time in {job_id!r:.40}")
 
     word = re.split(r"[ +]", row["State"] or "")[0]  # "CANCELLED by 1001"
     state = _STATES.get(word, State.UNKNOWN)

@@ -23,6 +23,7 @@ from app.schedulers.base import (
     fill_placeholders,
     log_stem,
 )
+from app.schedulers.bounds import bounded
 from app.schedulers.dependencies import Dependency
 from app.schedulers.reports import Accepted, Refused, Report, State, Trail, Usage
 from app.spec import naming
@@ -162,7 +163,7 @@ class Workstation(Scheduler):
 
 def _read_records(text: str) -> list[Report]:
     try:
-        return [_report(json.loads(line)) for line in text.splitlines()]
+        return bounded(_report(json.loads(line)) for line in text.splitlines())
     except (ValueError, LookupError, TypeError, OverflowError, OSError) as problem:
         raise RemoteError(f"A job's record could not be read: {problem!r:.200}") from None
 

@@ -49,11 +49,11 @@ def start_over_in(session: Session, calendar: Calendar) -> None:
         session.exec(delete(table))
 
 
-def book(session: Session, calendar: Calendar, limit: int = RUNS_PER_BOOKING) -> bool:
-    """Book some of the jobs that have changed, the newest first. False if there were none."""
+def book(session: Session, calendar: Calendar, limit: int = RUNS_PER_BOOKING) -> list[int | None]:
+    """Book some of the jobs that have changed, the newest first. Returns who reported each."""
     seen, job_ids = _next_jobs(session, limit)
     if not job_ids:
-        return False
+        return []
     batch = {"seen": seen, "jobs": job_ids}
     post(session, calendar, -1, _OF_JOBS, batch)
     run_sql(session, f"DELETE FROM entry WHERE {_OF_JOBS}", **batch)
@@ -62,7 +62,7 @@ def book(session: Session, calendar: Calendar, limit: int = RUNS_PER_BOOKING) ->
         session.connection().execute(insert(Entry), entries)
     post(session, calendar, 1, _OF_JOBS, batch)
     run_sql(session, f"DELETE FROM unbooked AS entry WHERE {_OF_JOBS}", **batch)
-    return True
+    return _reporters(session, job_ids, seen=seen)
 
 
 def lagging(session: Session, now: int) -> dict[int, list[int]]:
@@ -98,6 +98,14 @@ def _next_jobs(session: Session, limit: int) -> tuple[bool, list[int]]:
         if job_ids:
             return seen, job_ids
     return False, []
+
+
+def _reporters(session: Session, job_ids: Sequence[int], *, seen: bool) -> list[int | None]:
+    """None for a job that has been deleted."""
+    own = select(Job.id, Job.owner_id).where(col(Job.id).in_(job_ids))
+    watched = select(SeenJob.id, Watch.reader_id).join(Watch).where(col(SeenJob.id).in_(job_ids))
+    reporters = dict(session.exec(watched if seen else own).all())
+    return [reporters.get(job_id) for job_id in job_ids]
 
 
 def _own_jobs(session: Session, job_ids: Sequence[int]) -> Iterator[_Booked]:

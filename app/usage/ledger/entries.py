@@ -11,6 +11,8 @@ from app.usage.spans import ALWAYS, stamp
 
 WASTEFUL_BELOW = 0.5  # The share of its GPUs' time, or of its memory, that a run has used.
 
+# The years 2000 to 2099. Totals are laid out for every day up to a start, however far off it is.
+_CREDIBLE = range(946_684_800, 4_102_444_800)
 _NOTHING = dict.fromkeys(AMOUNTS, 0)
 
 
@@ -19,7 +21,7 @@ def entries_of(
 ) -> Iterator[tuple[Run, dict[str, int]]]:
     """For those of a job's runs that started. `lost_at` is when the scheduler lost track of it."""
     started = [(stamp(run.started_at), run) for run in runs if run.started_at]
-    started.sort(key=lambda pair: pair[0])
+    started = sorted((pair for pair in started if pair[0] in _CREDIBLE), key=lambda pair: pair[0])
     entries = []
     for position, (start, run) in enumerate(started):
         is_open = run.state in (State.RUNNING, State.SUSPENDED) and not run.ended_at

@@ -202,4 +202,4 @@ def test_sockets_do_not_hide_a_nodes_gpus(gres, count):
 
 def test_a_row_that_cannot_be_read_is_logged(caplog):
     assert read_sacct(row(Submit="soon")) == []
-    assert "job '51'" in caplog.text
+    assert "'51'" in caplog.text
