@@ -47,6 +47,7 @@ class Link:
         self._line: Line | None = None
         self._attempt: asyncio.Task[Line] | None = None
         self._attended = False
+        self._failure: BaseException | None = None  # Of the last attempt.
         self._answers: asyncio.Future[Sequence[str]] | None = None
         self._progress = asyncio.Event()  # Set when an attempt ends or asks something.
         self._used_at = self._retry_at = 0.0
@@ -75,17 +76,20 @@ class Link:
     async def worker(self) -> Worker:
         return (await self.line()).worker
 
-    async def ready(self) -> Worker:
+    async def ready(self, explain: Callable[[str], None] = lambda _: None) -> Worker:
         """For work in the background: wait, however long, without pestering the cluster."""
         while True:
             if not self.is_open and (pause := self._retry_at - time.monotonic()) > 0:
+                if isinstance(self._failure, BatchdeckError):
+                    explain(self._failure.message)
                 await self._wait_for_progress(pause)
                 continue
             try:
                 return await self.worker()
             except (Unreachable, WorkerFailed):
                 continue
-            except BatchdeckError:
+            except BatchdeckError as error:
+                explain(error.message)
                 await self._wait_for_progress(LAST_RETRY)
 
     async def log_in(self, password: str | None, patience: float) -> None:
@@ -129,9 +133,9 @@ class Link:
         self._attempt.add_done_callback(self._attempt_ended)
 
     def _attempt_ended(self, attempt: asyncio.Task[Line]) -> None:
-        failure = None if attempt.cancelled() else attempt.exception()
+        self._failure = None if attempt.cancelled() else attempt.exception()
         # Those who wait for an obstacle to go would otherwise keep waking each other.
-        if self._attended or not isinstance(failure, NotConnected):
+        if self._attended or not isinstance(self._failure, NotConnected):
             self.wake()
 
     async def _open(self, password: str | None, attended: bool) -> Line:

@@ -1,6 +1,7 @@
 """What all pages share on which jobs are composed: the composer, editors and the launcher."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from app.accounts import job_secrets
 from app.accounts.access import Viewer
 from app.clusters.alerts import SomeSeats
 from app.clusters.connections import Seat
-from app.clusters.profiles import Sites
+from app.clusters.profiles import Profiles, Sites
 from app.composer import editing, form, sheet
 from app.composer.form import Values
 from app.library import access, sharing
@@ -20,6 +21,20 @@ from app.library.models import Visibility
 from app.spec import gpus
 from app.spec.job import JobSpec
 from app.web.services import Db
+
+
+def place_of(sites: Profiles, seats: Sequence[Seat], values: Values) -> dict[str, Any]:
+    """What templates need to know of the chosen cluster."""
+    seat = sheet.choose_seat(seats, values.get("cluster"))
+    target = sites.target(seat.cluster, seat.connection)
+    return {
+        "seats": seats,
+        "seat": seat,
+        "target": target,
+        "vocabulary": sites.scheduler(seat.cluster).vocabulary,
+        "cards": gpus.cards(target),
+        "values": {"nonce": secrets.token_hex(8)} | values,
+    }
 
 
 @dataclass
@@ -37,17 +52,7 @@ class FormPage:
         return sheet.choose_seat(self.seats, values.get("cluster"))
 
     def place(self, values: Values) -> dict[str, Any]:
-        """What templates need to know of the chosen cluster."""
-        seat = self.seat(values)
-        target = self.sites.target(seat.cluster, seat.connection)
-        return {
-            "seats": self.seats,
-            "seat": seat,
-            "target": target,
-            "vocabulary": self.sites.scheduler(seat.cluster).vocabulary,
-            "cards": gpus.cards(target),
-            "values": {"nonce": secrets.token_hex(8)} | values,
-        }
+        return place_of(self.sites, self.seats, values)
 
     async def fields(self, values: Values, spec: JobSpec | None) -> dict[str, Any]:
         """The same, with what the composer's own fields offer."""

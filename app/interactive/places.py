@@ -59,14 +59,15 @@ def in_job(
     job, connection = view.own.job, reachable(session, person, view)
     target = profiles.target(view.own.seat.cluster, connection)
     if job.session_kind == Kind.SHELL:
+        title = job.name
         shell = scripts.enter_shell(target, job.scheduler_id or "", first=number == 1)
     else:
+        title = f"Shell in {job.name}"
         folder = records.source_of(session, job).handover.get("folder")
         shell = [*_SHELL_IN_FOLDER, target.expand(folder or (job.trail or {}).get("folder") or "~")]
     if job.array and (words := profiles.scheduler(view.own.seat.cluster).vocabulary):
         shell = ["env", f"{words.task_variable}={view.task}", *shell]
     argv = [*_WITH_PROFILE, *entrance(profiles, view, terminal=True).prefix, *shell]
-    title = job.name if job.session_kind == "shell" else f"Shell in {job.name}"
     title += f", task {view.task}" if job.array else ""
 
     def check(session: Session) -> None:  # Without a scheduler, nothing else would end the shell.

@@ -19,7 +19,8 @@ from app.interactive.terminal import MOST_UNDRAWN, Screen
 from app.remote.channels import MOST_TERMINALS
 from app.settings import Settings
 from tests.support.portal import Member
-from tests.support.slurm import IMAGES
+from tests.support.servers import Relay
+from tests.support.slurm import ALICE, IMAGES
 from tests.support.terminals import Shell, start_session
 from tests.support.waiting import eventually, has_ended
 
@@ -49,6 +50,22 @@ def test_twelve_terminals_work_or_wait_and_leave_room_for_jobs(on_slurm, portal)
     portal.call(close_links(portal))
     shells[-1].until("lost")
     assert Shell(on_slurm, paths[0]).ask("$((6 * 7))") == "42"
+
+
+def test_a_terminal_says_why_it_cannot_open_and_opens_once_it_can(slurm, portal, alice):
+    with Relay(slurm) as relay:
+        portal.add_cluster("hpc", relay)
+        alice.connect("hpc", ALICE, slurm.password(ALICE))
+        relay.go_down()
+        eventually(lambda: alice.connection()["state"] == "unreachable")
+
+        shell = Shell(alice, "/interactive/clusters/hpc/shell")
+        while "Could not reach" not in shell.status.get("message", ""):
+            shell.receive()
+        relay.come_back()
+
+        assert shell.ask("$((6 * 7))") == "42"
+        alice.api.post("/clusters/hpc/disconnect")
 
 
 async def close_links(portal):

@@ -1,6 +1,5 @@
 """A template's own page: a short form of its parameters, beside the script that they make."""
 
-import secrets
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,10 +7,9 @@ from fastapi import APIRouter, Depends, Response
 
 from app.accounts import job_secrets
 from app.clusters.alerts import Seats
-from app.clusters.connections import Seat
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
-from app.composer import answers, form, sheet, suggestions
+from app.composer import answers, form, framing, sheet, suggestions
 from app.composer.form import Values
 from app.errors import BatchdeckError
 from app.jobs import records, reruns
@@ -19,10 +17,11 @@ from app.jobs.desk import JobDesk
 from app.library import prose, running, track_record
 from app.library.models import JOB
 from app.library.pages.frame import Page
-from app.spec import gpus
 from app.spec.arrays import parse_tasks
 from app.spec.body.setting_up import secrets_in
 from app.web.rendering import redirect
+
+_NO_FORM: dict[str, Any] = {"seat": None, "values": {}, "findings": []}
 
 router = APIRouter(prefix="/templates/{template_id}")
 
@@ -38,23 +37,18 @@ class RunPage:
 
     async def show(self, values: Values, error: BatchdeckError | None = None) -> Response:
         page, db = self.page, self.page.db
-        seat = sheet.choose_seat(self.seats, values.get("cluster")) if self.seats else None
         return await page.show(
             "run",
             error,
-            seats=self.seats,
-            seat=seat,
-            values=values,
             description=prose.as_html(page.content.description),
             record=await db.read(track_record.of, page.template.id),
             unread=await db.read(running.unread, page.viewer, page.opened),
-            **await self._preview(seat, values, error) if seat else {"findings": []},
+            **await self._form(values, error) if self.seats else _NO_FORM,
         )
 
-    async def _preview(
-        self, seat: Seat, values: Values, error: BatchdeckError | None
-    ) -> dict[str, Any]:
-        page, db = self.page, self.page.db
+    async def _form(self, values: Values, error: BatchdeckError | None) -> dict[str, Any]:
+        place = framing.place_of(self.sites, self.seats, values)
+        page, db, seat = self.page, self.page.db, place["seat"]
         draft, findings = answers.preview_of(self.sites, seat, page.opened, values)
         findings = [
             *map(answers.beside_its_field, sheet.findings_of(error) if error else ()),
@@ -65,12 +59,9 @@ class RunPage:
             runs = await db.read(suggestions.template_runs, page.template.id, seat.cluster.id)
             findings += suggestions.suggest(runs, asked, form.OVERRIDE)
         held = {secret.name for secret in await db.read(job_secrets.held_by, page.viewer.id)}
-        target = self.sites.target(seat.cluster, seat.connection)
-        return {
+        return place | {
             "draft": draft,
             "asked": asked,
-            "target": target,
-            "cards": gpus.cards(target),
             "task_count": len(parse_tasks(draft.plan.array)) if draft else 0,
             "secrets": {name: name in held for name in secrets_in(draft.script if draft else "")},
             "findings": list(dict.fromkeys(findings)),
@@ -85,7 +76,7 @@ async def show(run: Running, surveys: Surveying) -> Response:
     page = run.page
     if page.template.kind != JOB:
         return redirect(f"{page.address}/{page.template.kind}?{page.request.url.query}".rstrip("?"))
-    values = answers.initial(page.content.parameters) | {"nonce": secrets.token_hex(8)}
+    values = answers.initial(page.content.parameters)
     last, cluster = await page.db.read(records.latest_source, page.viewer, None) or (None, "")
     if run.seats:
         seat = sheet.seat_to_start_on(run.seats, cluster)
