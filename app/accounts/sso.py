@@ -53,10 +53,15 @@ def _explained() -> Iterator[None]:
     """Authlib is an extra, and slow to import."""
     import httpx2
     from authlib.common.errors import AuthlibBaseError
+    from authlib.integrations.base_client import MismatchingStateError
     from joserfc.errors import JoseError
 
     try:
         yield
+    except MismatchingStateError:
+        raise Forbidden(
+            "That sign-in has expired, or began in another browser. Try again."
+        ) from None
     except (AuthlibBaseError, JoseError, KeyError) as error:
         raise Forbidden(f"The sign-in was not confirmed ({error}). Try again.") from None
     except (httpx2.HTTPError, ValueError):

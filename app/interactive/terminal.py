@@ -32,7 +32,6 @@ class Status:
 
 
 _CONNECTING = Status("waiting", "Connecting…")
-_OPENS_LATER = "This shell opens as soon as the link is back."
 _FULL = Status(
     "waiting",
     f"One connection to a cluster carries {MOST_TERMINALS} terminals at most, and yours is full. "
@@ -159,7 +158,9 @@ class Terminal:
             self._screen.tell(status)
 
     async def _relay(self, link: Link) -> None:
-        await link.ready(lambda why: self._tell(Status("waiting", f"{why} {_OPENS_LATER}")))
+        await link.ready(
+            lambda why: self._tell(Status("waiting", f"Waiting for the cluster. {why}"))
+        )
         self._tell(_CONNECTING)
         channels = (await link.line()).channels
         async with channels.terminal(self.place.argv, self._size, lambda: self._tell(_FULL)) as pty:

@@ -22,7 +22,7 @@ from app.jobs.records import OwnJob
 from app.logs.files import LogFile, Remnant, RemoteFile
 from app.logs.following import OVERLAP, Followers, Piece, Place, rest_of
 from app.logs.reading import read_on
-from app.remote.errors import RemoteFileMissing
+from app.remote.errors import RemoteFileMissing, Unreachable
 from app.schedulers.base import LogOwner
 from app.schedulers.reports import FINAL_STATES, State
 from app.spec.arrays import parse_tasks
@@ -255,6 +255,8 @@ class Output:
             cause = "The file is no longer on the cluster."
         except TimeoutError:
             cause = "The cluster is slow to answer."
+        except Unreachable:
+            cause = "The cluster cannot be reached."
         except BatchdeckError as error:
             cause = error.message
         extent = f"last {tails.KEPT // 1024} kB" if kept.offset else "copy"

@@ -8,12 +8,13 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.errors import BatchdeckError, Invalid, NotSignedIn, explain
+from app.errors import BatchdeckError, Invalid, NotFound, NotSignedIn, explain
 from app.web.rendering import redirect, render
 from app.web.security import local_path
 
 _HTTP_MESSAGES = {
     404: "There is nothing at this address.",
+    405: "This address cannot be used in that way. Start from the page that leads to it.",
     413: "That is more than the portal takes in one request.",
 }
 
@@ -23,6 +24,8 @@ def show_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
+        if not _wants_json(request) and error.errors()[0]["loc"][0] == "path":
+            return await _show(request, NotFound(_HTTP_MESSAGES[404]))
         problems = {".".join(map(str, p["loc"][1:])): explain(p) for p in error.errors()[:20]}
         message = " ".join(f"{field or 'body'}: {text}" for field, text in problems.items())
         return await _show(request, Invalid(message, field=next(iter(problems)) or None))
@@ -47,11 +50,11 @@ def show_errors(app: FastAPI) -> None:
 
 
 async def _show(request: Request, error: BatchdeckError) -> Response:
-    if request.url.path.startswith("/api/") or request.headers.get("accept") == "application/json":
+    if _wants_json(request):
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, NotSignedIn) else None
         return JSONResponse(error.details(), error.status, headers)
     if not isinstance(error, NotSignedIn):
-        return render(request, "error.html", error=error, came_from=_came_from(request))
+        return render(request, "error.html", error=error, came_from=_came_from(request, error))
     if "hx-request" in request.headers or request.headers.get("accept") == "text/event-stream":
         return Response(status_code=401, headers={"HX-Redirect": "/sign-in"})
     here = f"{request.url.path}?{request.url.query}".rstrip("?")
@@ -59,8 +62,15 @@ async def _show(request: Request, error: BatchdeckError) -> Response:
     return redirect(f"/sign-in?{urlencode({'next': here})}" if come_back else "/sign-in")
 
 
-def _came_from(request: Request) -> str:
-    """The page whose form failed, or else the start."""
+def _wants_json(request: Request) -> bool:
+    is_api = request.url.path.startswith("/api/")
+    return is_api or request.headers.get("accept") == "application/json"
+
+
+def _came_from(request: Request, error: BatchdeckError) -> str:
+    """The page whose form or link failed, or else the start."""
     page, origin = request.headers.get("referer", ""), str(request.base_url).rstrip("/")
-    is_own_form = request.method == "POST" and page.startswith(origin)
-    return local_path(page.removeprefix(origin)) if is_own_form else "/"
+    # A dead link may have led here through the sign-in form.
+    is_dead_link = request.method == "GET" and error.status in (403, 404)
+    is_own = page.startswith(origin) and not is_dead_link
+    return local_path(page.removeprefix(origin)) if is_own else "/"

@@ -7,6 +7,7 @@ const BUTTONS = "[data-set], [data-set-all], [data-show], [data-edit-script]";
 
 const form = document.querySelector("#composer");
 const draftKey = form.dataset.draft;
+const wasRefused = Boolean(form.closest("[data-refused]"));
 
 function changed() {
   form.dispatchEvent(new Event("input", { bubbles: true }));
@@ -124,7 +125,9 @@ function keepDraft() {
     // A form that a link has filled takes the draft's place only once it is typed in.
     else if (!location.search && !("blank" in form.dataset)) saveDraft();
     // With `autofocus`, htmx would move the cursor back here after each preview.
-    if (document.activeElement === document.body) controls("command")[0].focus();
+    if (document.activeElement === document.body) {
+      controls("command")[0].focus({ preventScroll: wasRefused });
+    }
   });
 }
 
@@ -144,6 +147,6 @@ function keepRefusal() {
   form.addEventListener("input", () => edited.abort());
 }
 
-if (form.closest("[data-refused]")) keepRefusal();
+if (wasRefused) keepRefusal();
 if (draftKey) keepDraft();
 if ("warnsOnLeaving" in form.dataset) warnOnLeaving();

@@ -12,6 +12,11 @@ document.addEventListener("change", ({ target }) => {
   if ("submits" in target.dataset) target.form.requestSubmit();
 });
 
+// A refused form comes back scrolled to its top, and the reason can lie far below.
+document
+  .querySelector("[data-refused] :is(.notice-error, .note-error, .verdict .state-bad)")
+  ?.scrollIntoView({ block: "nearest" });
+
 function closeMenus(except) {
   for (const menu of document.querySelectorAll(".more[open]")) menu.open = menu.contains(except);
 }

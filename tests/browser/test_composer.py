@@ -156,3 +156,15 @@ def test_three_clicks_and_a_command_lead_to_a_running_gpu_job(on_slurm, open_pag
     page.get_by_role("radio", name="Any").click()
     click(page, "Submit job")
     expect(page.locator("#stdout")).to_contain_text(re.compile(r"GPU \d"))
+
+
+def test_a_phone_shows_why_a_submission_was_refused(on_box, box, open_page):
+    box.go_down()
+    page = open_page(on_box, viewport={"width": 375, "height": 740})
+    page.goto("/compose")
+    fill(page, {"Command": "true"})
+    click(page, "Submit job")
+
+    expect(refusal := page.locator("#verdict .state-bad")).to_contain_text("Could not reach")
+    expect(page.get_by_label("Command", exact=True)).to_be_focused()
+    expect(refusal).to_be_in_viewport()

@@ -72,6 +72,15 @@ def test_one_member_shares_a_template_another_runs_it_and_a_supervisor_sees_both
     assert bobs["state"] == "completed"
 
 
+def test_a_starter_can_be_read_before_the_lab_has_a_cluster(alice, open_page):
+    page = open_page(alice)
+    page.goto("/templates")
+    click(page, "A CPU job")
+    page.wait_for_load_state()
+
+    expect(page.get_by_text("no cluster to run this on")).to_be_visible()
+
+
 def test_looking_after_a_template_and_asking_for_help(portal, box, alice, bob, open_page, look):
     sue = portal.add_person("sue", Role.SUPERVISOR, group="lab")
     bob.connect("box", "bob", servers.PASSWORD)

@@ -129,6 +129,25 @@ def test_a_second_factor_is_relayed_at_first_and_whenever_asked_again(alice, box
     assert alice.finish(job)["state"] == "completed"
 
 
+def test_the_page_says_when_an_answer_is_asked_for_again(alice, box):
+    box.second_factor = True
+    try_connect(alice)
+
+    again = alice.pages.post("/clusters/box/answer", data={"answer": "000000"})
+
+    assert "box asks again" in again.text
+    assert alice.pages.post("/clusters/box/answer", data={"answer": CODE}).status_code == 303
+
+
+def test_a_cluster_that_is_down_asks_for_no_key_and_can_still_be_left(on_box, box):
+    box.go_down()
+    eventually(lambda: on_box.try_submit("true").status_code == 503)
+
+    assert "Add this line" not in on_box.pages.get("/clusters/box").text
+    assert "could not remove its key" in on_box.pages.post("/clusters/box/disconnect").text
+    assert on_box.pages.post("/clusters/box/disconnect", data={"leave_key": 1}).status_code == 303
+
+
 def test_a_login_can_be_started_over_while_it_waits_for_an_answer(alice, box):
     box.second_factor = True
     try_connect(alice)
@@ -146,6 +165,7 @@ def test_a_push_that_nobody_approves_is_not_sent_again(on_box, box, monkeypatch)
 
     eventually(lambda: on_box.connection()["state"] == "needs_login")
     assert box.attempts == 2
+    assert "asks for a second factor" in on_box.pages.get("/jobs").text
 
 
 def test_a_login_that_stalls_once_is_tried_again(on_box, box, monkeypatch):

@@ -8,6 +8,7 @@ from app.schedulers import SCHEDULERS
 from app.settings import Settings
 from app.spec.job import JobSpec
 from app.spec.site import Target
+from tests.support.servers import Relay
 from tests.support.slurm import ALICE, IMAGES
 from tests.support.waiting import eventually
 
@@ -103,6 +104,24 @@ def test_preflight_looks_at_paths_sizes_shell_and_the_scheduler(on_slurm, slurm,
     assert on_slurm.try_submit(**spec).json()["field"] == "container.image"
     assert "no such QOS" in about(refused["findings"], "qos")["message"]
     assert on_slurm.jobs() == []
+
+
+def test_the_schedulers_word_is_withdrawn_while_the_cluster_is_down(slurm, portal, alice):
+    def preview():
+        return alice.pages.post("/compose/preview", data=form).text
+
+    form = {"cluster": "hpc", "command": "true"}
+    with Relay(slurm) as relay:
+        portal.add_cluster("hpc", relay)
+        alice.connect("hpc", ALICE, slurm.password(ALICE))
+        alice.pages.post("/compose/check", data=form)
+        assert "would accept this" in preview()
+
+        relay.go_down()
+        eventually(lambda: "would accept this" not in preview())
+
+        relay.come_back()
+        alice.api.post("/clusters/hpc/disconnect")
 
 
 def test_a_secret_reaches_the_job_and_nothing_else(on_slurm, containers, slurm, portal, bob):

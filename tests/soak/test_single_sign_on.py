@@ -64,7 +64,7 @@ def test_only_those_who_were_invited_or_have_linked_an_account_get_in(
     prove(page, "e-17")
     expect(page.get_by_text("Welcome, erin")).to_be_visible()
 
-    fill(page := visit("/account", alice), {"Your password here": PASSWORD})
+    fill(page := visit("/account", alice), {"Your Batchdeck password": PASSWORD})
     click(page, "Link Campus")
     prove(page, "a-1")
     expect(page.get_by_text("You can sign in with Campus")).to_be_visible()
@@ -76,6 +76,7 @@ def test_only_those_who_were_invited_or_have_linked_an_account_get_in(
     click(page := visit("/"), "Sign in with Campus")
     prove(page, "a-1")
     expect(page.get_by_text("not known here")).to_be_visible()
-    assert admin.portal.client().get("/sso/callback?code=made-up&state=too").status_code == 403
+    stale = admin.portal.client().get("/sso/callback?code=made-up&state=too")
+    assert (stale.status_code, "has expired" in stale.text) == (403, True)
     look(visit("/audit", admin), "audit")
     look(visit("/people/erin", admin), "person")

@@ -174,7 +174,7 @@ class _Login(asyncssh.SSHServer):
         return self._first(password == PASSWORD)
 
     def _first(self, passed):
-        self._first_passed = passed and self._server.second_factor
+        self._first_passed = passed and bool(self._server.second_factor)
         return passed and not self._server.second_factor
 
     def get_kbdint_challenge(self, username, lang, submethods):

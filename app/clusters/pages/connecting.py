@@ -12,8 +12,8 @@ from app.clusters.alerts import Seats
 from app.clusters.links import MemberLinks
 from app.clusters.profiles import Sites
 from app.clusters.surveys import Surveying
-from app.errors import BatchdeckError
-from app.remote.ssh import fingerprint
+from app.errors import BatchdeckError, Invalid
+from app.remote.ssh import Prompt, fingerprint
 from app.spec import gpus
 from app.web.forms import Typed
 from app.web.rendering import redirect, render
@@ -48,7 +48,7 @@ class ClusterPage:
             "clusters/cluster.html",
             seat=seat,
             state=self.links.state(seat),
-            prompt=seat.connection and self.links.of(seat.connection).prompt,
+            prompt=self._prompt(seat),
             profile=target.profile,
             target=target,
             cards=gpus.cards(target),
@@ -56,12 +56,22 @@ class ClusterPage:
             **context,
         )
 
+    async def answer(self, answers: list[str]) -> None:
+        seat = await self.seat()
+        asked = self._prompt(seat)
+        await self.links.answer(seat, answers, PATIENCE)
+        if asked and (now_asked := self._prompt(seat)) and now_asked.questions == asked.questions:
+            raise Invalid(f"{seat.cluster.name} asks again. It may not have accepted that answer.")
+
     async def attempt(self, action: Awaitable[object], **if_failed: Any) -> Response:
         try:
             await action
         except BatchdeckError as error:
             return await self.show(error=error, **if_failed)
         return redirect(f"/clusters/{(await self.seat()).cluster.name}")
+
+    def _prompt(self, seat: connections.Seat) -> Prompt | None:
+        return self.links.of(seat.connection).prompt if seat.connection else None
 
 
 Page = Annotated[ClusterPage, Depends()]
@@ -101,7 +111,7 @@ async def make_key(page: Page, username: Typed = "") -> Response:
 @router.post("/{name}/answer")
 async def answer(page: Page) -> Response:
     answers = [str(value) for value in (await page.request.form()).getlist("answer")]
-    return await page.attempt(page.links.answer(await page.seat(), answers, PATIENCE))
+    return await page.attempt(page.answer(answers))
 
 
 @router.post("/{name}/accept-change")

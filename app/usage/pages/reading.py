@@ -57,6 +57,7 @@ async def show(
     if scope.is_detailed:
         afterwards.add_task(books.look_at, scope.groups)
     context |= {"backlog": backlog, "most_lines": MOST_LINES if more else FIRST_LINES, "more": more}
+    context["is_connected"] = any(seat.is_set_up for seat in seats)
     return await _page(request, "report", asked, scope, **context)
 
 
