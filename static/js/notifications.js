@@ -25,10 +25,14 @@ async function fetchNews() {
   while (toasts.children.length > MOST_TOASTS) toasts.firstElementChild.remove();
 }
 
-/** A job's own page already shows what became of it, and a toast would cover its log. */
+/** A job's own page already shows what became of it, and a toast would cover its log or shell. */
 function isOnScreen(toast) {
-  const path = toast.querySelector("a").getAttribute("href");
-  return path.startsWith("/jobs/") && path === location.pathname;
+  const job = jobAt(location.pathname);
+  return job && job === jobAt(toast.querySelector("a").getAttribute("href"));
+}
+
+function jobAt(path) {
+  return path.match(/^(?:\/interactive)?\/jobs\/(\d+)(?:\/shell)?$/)?.[1];
 }
 
 /** One request at a time, and always one after the last change. */
