@@ -13,7 +13,7 @@ LOG = numbered(20_000) + "ValueError: the end\n"
     [
         (lambda puppet, box: puppet.log.unlink(), "no longer on the cluster"),
         (lambda puppet, box: puppet.write("another job\n" * 50_000, "wb"), "overwritten"),
-        (lambda puppet, box: box.go_down(), "Could not reach"),
+        (lambda puppet, box: box.go_down(), "cannot be reached"),
     ],
     ids=["purged", "overwritten", "unreachable"],
 )
