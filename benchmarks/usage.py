@@ -59,7 +59,7 @@ def measure(member, slurm):
     began = time.monotonic()
     calendar = Calendar(portal.settings.time_zone)
     with portal.db.writing() as session:
-        while booking.book(session, calendar, limit=5000):
+        while booking.book(session, calendar, limit=5000) is not None:
             session.expunge_all()
     print(f"Booked {JOBS:,} jobs in {time.monotonic() - began:.0f} s", file=sys.stderr)
     for one in members:

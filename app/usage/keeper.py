@@ -119,14 +119,15 @@ class Keeper:
         return True
 
     async def _book(self) -> bool:
-        """A long run adds to the totals of each of its days, so its member pays for this too."""
-        sources, cost = await self._db.write(measured(booking.book), self.calendar)
-        self._intake.charge([person_id for person_id in sources if person_id], cost)
-        return bool(sources)
+        # A long run adds to the totals of each of its days, so its member pays for this too.
+        reporters, cost = await self._db.write(measured(booking.book), self.calendar)
+        self._intake.charge(reporters or [], cost)
+        return reporters is not None
 
     async def _run_on(self, moment: int) -> None:
         if await self._db.read(booking.lagging, moment):
-            await self._db.jot(booking.run_on, self.calendar, moment)
+            reporters, cost = await self._db.jot(measured(booking.run_on), self.calendar, moment)
+            self._intake.charge(reporters, cost)
         self._counted_until = moment
 
     async def _post_digests(self) -> None:

@@ -19,9 +19,9 @@ from tests.support.usage import usage
 from tests.support.waiting import eventually
 
 
-def after_more_rounds(site):
+def after_more_rounds(member, site):
     rounds = len(site.calls("squeue"))
-    eventually(lambda: len(site.calls("squeue")) > rounds + 2)
+    eventually(lambda: member.pages.get("/jobs") and len(site.calls("squeue")) > rounds + 2)
 
 
 def shell_jobs(member):
@@ -38,7 +38,7 @@ def test_tasks_cancelled_while_they_waited_take_no_rows(portal, on_site, site):
 
     eventually(lambda: on_site.job(job)["tasks"] == {"running": 1, "cancelled": 99_998})
     site.queue(running)
-    after_more_rounds(site)
+    after_more_rounds(on_site, site)
     tasks = on_site.api.get(f"/jobs/{job['id']}/tasks", params={"state": "cancelled"}).json()
     assert (tasks["items"][0]["task"], tasks["items"][0]["state"]) == (2, "cancelled")
     page = on_site.pages.get(f"/jobs/{job['id']}", params={"task": 5}).text
@@ -74,7 +74,7 @@ def test_jobs_beyond_the_room_appear_once_they_end(on_site, site, monkeypatch, l
 
     site.queue(*arrays)
     eventually(lambda: shell_jobs(on_site).keys() == {"1", "2"})
-    after_more_rounds(site)
+    after_more_rounds(on_site, site)
     assert shell_jobs(on_site).keys() == {"1", "2"}
     assert "until there is room" in on_site.pages.get("/").text
 
@@ -149,3 +149,23 @@ async def test_reads_go_on_while_many_writes_wait_behind_a_long_one(portal):
     await portal.db.read(lambda _: done.set())
 
     assert all(await writes)
+
+
+def test_one_id_stands_for_only_so_many_jobs(on_site, site, monkeypatch):
+    monkeypatch.setattr(adopting, "MOST_WITH_AN_ID", 3)
+    site.queue(*(finished(9, ago(days * DAY), 60) for days in range(1, 6)))
+
+    eventually(lambda: shell_jobs(on_site))
+    after_more_rounds(on_site, site)
+
+    assert len(on_site.jobs(from_shell=True)) == 3
+
+
+def test_only_two_jobs_take_in_the_reports_of_one_id(on_site, site):
+    jobs = [on_site.submit("true") for _ in range(3)]
+
+    site.queue({"JobID": 7, "Submit": ago(-60), "Start": ago(0)})
+    on_site.wait_for(jobs[0], "running")
+    after_more_rounds(on_site, site)
+
+    assert [len(on_site.runs(job)) for job in jobs] == [1, 1, 0]

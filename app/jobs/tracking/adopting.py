@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import islice
 
 from sqlmodel import Session, col, select
@@ -14,6 +15,9 @@ from app.jobs.tracking.tracked import SLACK, Tracked, index, is_about, load_trac
 from app.schedulers.reports import Report, State
 
 MOST_AT_ONCE = 1000  # The others are taken in by the next rounds.
+MOST_WITH_AN_ID = 16  # Each is compared with all reports of that id. Ids do not wrap so often.
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def take_in(
@@ -24,19 +28,19 @@ def take_in(
     ids = list(dict.fromkeys(report.scheduler_id for report in reports))[: 2 * MOST_JOBS]
     stored = defaultdict(list)
     known = select(Job).where(*Job.under(connection), col(Job.scheduler_id).in_(ids))
-    for job in session.exec(known):
+    for job in session.exec(known.order_by(col(Job.id).desc()).limit(4 * MOST_JOBS)):
         stored[job.scheduler_id].append(job)
 
     finished: list[tuple[Job, list[Report]]] = []
     strangers: list[list[Report]] = []
     for scheduler_id in ids:
-        left = by_id[scheduler_id]
-        for job in stored[scheduler_id]:
+        left, namesakes = by_id[scheduler_id], stored[scheduler_id][:MOST_WITH_AN_ID]
+        for job in reversed(namesakes):
             own = [report for report in left if is_about(report, job)]
             left = [report for report in left if not is_about(report, job)]
             if own and not job.tracked:
                 finished.append((job, own))
-        strangers += _by_job(left)
+        strangers += islice(_by_job(left), MOST_WITH_AN_ID - len(namesakes))
 
     reopened = list(_reopen(session, finished, room))
     # What has ended is only passing through, and must not be lost to the usage figures.
@@ -93,10 +97,13 @@ def _tasks_of_runs(session: Session, job: Job) -> Sequence[int]:
 def _by_job(reports: Sequence[Report]) -> Iterator[list[Report]]:
     """Reports with one id, divided where the id has gone to another job."""
     group: list[Report] = []
+    over_by = _NEVER
     for report in sorted(reports, key=lambda report: report.submitted_at):
-        if group and all(r.ended_at and r.ended_at + SLACK < report.submitted_at for r in group):
+        if report.submitted_at - SLACK > over_by:
             yield group
             group = []
+        end = report.ended_at or _NEVER
+        over_by = max(over_by, end) if group else end
         group.append(report)
     if group:
         yield group

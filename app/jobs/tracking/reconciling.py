@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 
-from sqlmodel import Session
+from sqlmodel import Session, insert
 
 from app.clusters.models import Connection
 from app.db import now
@@ -65,7 +65,7 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
         looked_up = one.job.id in answers.looked_up
         if current or past:
             # The queue is fresher, so it is last.
-            _absorb(one, [*_credible(one, past), *current], answers.marks)
+            _absorb(session, one, [*_credible(one, past), *current], answers.marks)
         if one.job.id in answers.asked_about:
             _note_dropped_tasks(one, current, has_history=bool(past))
             _mind_gaps(one, queue, answers.marks, looked_up=looked_up)
@@ -76,7 +76,6 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
                 _record_usage(run, usage)
         if one.has_record or current:
             sum_up(one, current, past, connection, in_doubt=_is_in_doubt(one.job))
-        session.add_all(one.runs)
     return tracked
 
 
@@ -85,10 +84,9 @@ def absorb_past(session: Session, connection: Connection, reports: Sequence[Repo
     has_active = any(not report.ended_at for report in reports)
     room = Room.of(session, connection) if has_active else Room()
     for one, own in adopting.take_in(session, connection, reports, room):
-        _absorb(one, _credible(one, own), Marks())
+        _absorb(session, one, _credible(one, own), Marks())
         _note_trail(one, {"line": None})
         sum_up(one, [], own, connection, in_doubt=_is_in_doubt(one.job))
-        session.add_all(one.runs)
 
 
 def _credible(one: Tracked, past: list[Report]) -> list[Report]:
@@ -97,7 +95,7 @@ def _credible(one: Tracked, past: list[Report]) -> list[Report]:
     return [report for report in past if report.ended_at or attempt_of(report) not in lost]
 
 
-def _absorb(one: Tracked, reports: list[Report], marks: Marks) -> None:
+def _absorb(session: Session, one: Tracked, reports: list[Report], marks: Marks) -> None:
     job = one.job
     if not reports:
         return
@@ -107,17 +105,12 @@ def _absorb(one: Tracked, reports: list[Report], marks: Marks) -> None:
     if job.from_shell:
         _learn_about(one, reports)
 
+    # The others are waiting tasks, or what is left of them after a cancel.
+    attempts = [report for report in reports if report.task is not None or not job.array]
+    _add_runs(session, one, attempts)
     runs: dict[tuple[int, object], Run] = {(run.task, run.submitted_at): run for run in one.runs}
-    for report in reports:
-        if job.array and report.task is None:
-            continue  # Waiting tasks, or what is left of them after a cancel.
-        key = attempt_of(report)
-        if run := runs.get(key):
-            _update(run, report)
-        else:
-            copied = {name: getattr(report, name) for name in _COPIED}
-            runs[key] = run = Run(job_id=job.id, task=key[0], **copied)
-            one.runs.append(run)
+    for report in attempts:
+        _update(run := runs[attempt_of(report)], report)
         if report.usage and not run.accounted:
             _record_usage(run, report.usage)
             run.accounted = True
@@ -126,6 +119,20 @@ def _absorb(one: Tracked, reports: list[Report], marks: Marks) -> None:
         if run.state is State.FAILED:
             # Accounting drops 128 from exit codes, so the script's own record is the better one.
             run.exit_code = marks.exit_code(job, run.task) or run.exit_code
+
+
+def _add_runs(session: Session, one: Tracked, reports: list[Report]) -> None:
+    """With one statement, since making each `Run` takes several times as long as loading it."""
+    known = {(run.task, run.submitted_at) for run in one.runs}
+    first_said = {attempt_of(report): report for report in reversed(reports)}
+    rows = [
+        {"job_id": one.job.id, "task": key[0]} | {name: getattr(report, name) for name in _COPIED}
+        for key, report in reversed(first_said.items())
+        if key not in known
+    ]
+    if rows:
+        adding = insert(Run).returning(Run).execution_options(render_nulls=True)
+        one.runs += session.scalars(adding, rows)
 
 
 def _update(run: Run, report: Report) -> None:

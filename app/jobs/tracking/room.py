@@ -1,5 +1,6 @@
 """How much of one account is followed at once. Each round holds all of it in memory."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from sqlmodel import Session, col, func, select
@@ -9,6 +10,7 @@ from app.jobs.models import Job, Run
 
 MOST_JOBS = 10_000
 MOST_TASKS = 150_000  # The largest array, and some.
+MOST_WITH_AN_ID = 2  # One that was lost, and one that has its id now. Both take in its reports.
 
 CROWDED = (
     f"has over {MOST_JOBS:,} jobs or {MOST_TASKS:,} tasks under way. "
@@ -27,12 +29,16 @@ class Room:
     def of(cls, session: Session, connection: Connection) -> "Room":
         """Submissions under way come first, then the portal's own jobs, and the oldest."""
         runs = select(func.count()).where(Run.job_id == Job.id).scalar_subquery()
+        tracked = select(Job.id, Job.scheduler_id, Job.tasks, runs)
         # SQLite uses the index only for a comparison.
-        tracked = select(Job.id, Job.tasks, runs).where(col(Job.tracked) == True)  # noqa: E712
+        tracked = tracked.where(col(Job.tracked) == True)  # noqa: E712
         order = col(Job.scheduler_id).is_not(None), col(Job.from_shell), col(Job.id)
         query = tracked.where(*Job.under(connection)).order_by(*order).limit(MOST_JOBS + 1)
-        room = cls()
-        for job_id, tasks, run_count in session.exec(query):
+        room, namesakes = cls(), Counter[str | None]()
+        for job_id, scheduler_id, tasks, run_count in session.exec(query):
+            namesakes[scheduler_id] += 1
+            if scheduler_id and namesakes[scheduler_id] > MOST_WITH_AN_ID:
+                continue
             if room.take(max(sum(tasks.values()), run_count)):
                 room.followed.append(job_id)
         return room

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, delete, func, insert, select
 
 from app.jobs.models import Job, Run
+from app.spec.quantities import DAY
 from app.usage import freshness
 from app.usage.calendar import Calendar
 from app.usage.ledger.entries import entries_of
@@ -49,11 +50,14 @@ def start_over_in(session: Session, calendar: Calendar) -> None:
         session.exec(delete(table))
 
 
-def book(session: Session, calendar: Calendar, limit: int = RUNS_PER_BOOKING) -> list[int | None]:
-    """Book some of the jobs that have changed, the newest first. Returns who reported each."""
+def book(session: Session, calendar: Calendar, limit: int = RUNS_PER_BOOKING) -> list[int] | None:
+    """Book some of the jobs that have changed, the newest first.
+
+    Returns who reported each run, or None if there was nothing to book.
+    """
     seen, job_ids = _next_jobs(session, limit)
     if not job_ids:
-        return []
+        return None
     batch = {"seen": seen, "jobs": job_ids}
     post(session, calendar, -1, _OF_JOBS, batch)
     run_sql(session, f"DELETE FROM entry WHERE {_OF_JOBS}", **batch)
@@ -62,27 +66,34 @@ def book(session: Session, calendar: Calendar, limit: int = RUNS_PER_BOOKING) ->
         session.connection().execute(insert(Entry), entries)
     post(session, calendar, 1, _OF_JOBS, batch)
     run_sql(session, f"DELETE FROM unbooked AS entry WHERE {_OF_JOBS}", **batch)
-    return _reporters(session, job_ids, seen=seen)
+    return _reporters(session, _OF_JOBS, batch)
 
 
-def lagging(session: Session, now: int) -> dict[int, list[int]]:
-    """The open entries that are known to have run on, by the moment up to which they have."""
+def lagging(session: Session, now: int) -> dict[tuple[int, int], list[int]]:
+    """The open entries that have run on: up to when, and from which day their totals change."""
     known_until = freshness.known_until(session, now)
     query = select(Entry.id, Entry.until, Strand).join(Strand, col(Strand.id) == Entry.strand_id)
     found = defaultdict(list)
     for entry_id, until, strand in session.exec(query.where(col(Entry.is_open).is_(True))):
         if (known := known_until.get(freshness.source_of(strand), until)) != until:
-            found[known].append(entry_id)
+            found[known, min(known, until) // DAY * DAY].append(entry_id)
     return found
 
 
-def run_on(session: Session, calendar: Calendar, now: int) -> None:
-    """Count running jobs up to now, or up to when their cluster last spoke of them."""
+def run_on(session: Session, calendar: Calendar, now: int) -> list[int]:
+    """Count running jobs up to now, or up to when their cluster last spoke of them.
+
+    Returns who reported each.
+    """
     move = "until = max(start, :until), reach = max(start, :until) - job_start"
-    for until, entry_ids in lagging(session, now).items():
-        post(session, calendar, -1, _AMONG, {"entries": entry_ids})
-        run_sql(session, f"UPDATE entry SET {move} WHERE {_AMONG}", until=until, entries=entry_ids)
-        post(session, calendar, 1, _AMONG, {"entries": entry_ids})
+    reporters = []
+    for (until, since), entry_ids in lagging(session, now).items():
+        batch = {"entries": entry_ids}
+        post(session, calendar, -1, _AMONG, batch, since)
+        run_sql(session, f"UPDATE entry SET {move} WHERE {_AMONG}", until=until, **batch)
+        post(session, calendar, 1, _AMONG, batch, since)
+        reporters += _reporters(session, _AMONG, batch)
+    return reporters
 
 
 def _next_jobs(session: Session, limit: int) -> tuple[bool, list[int]]:
@@ -100,12 +111,14 @@ def _next_jobs(session: Session, limit: int) -> tuple[bool, list[int]]:
     return False, []
 
 
-def _reporters(session: Session, job_ids: Sequence[int], *, seen: bool) -> list[int | None]:
-    """None for a job that has been deleted."""
-    own = select(Job.id, Job.owner_id).where(col(Job.id).in_(job_ids))
-    watched = select(SeenJob.id, Watch.reader_id).join(Watch).where(col(SeenJob.id).in_(job_ids))
-    reporters = dict(session.exec(watched if seen else own).all())
-    return [reporters.get(job_id) for job_id in job_ids]
+def _reporters(session: Session, which: str, values: dict[str, Any]) -> list[int]:
+    """For each of some entries, the member whose link it came over."""
+    query = f"""
+        SELECT coalesce(strand.person_id, watch.reader_id)
+        FROM entry CROSS JOIN strand ON strand.id = entry.strand_id
+        LEFT JOIN watch ON watch.id = strand.watch_id WHERE {which}
+    """
+    return [person_id for (person_id,) in run_sql(session, query, **values) if person_id]
 
 
 def _own_jobs(session: Session, job_ids: Sequence[int]) -> Iterator[_Booked]:

@@ -14,9 +14,17 @@ LONGEST_TILE = 32 * DAY
 
 
 def post(
-    session: Session, calendar: Calendar, sign: int, which: str, values: dict[str, Any]
+    session: Session,
+    calendar: Calendar,
+    sign: int,
+    which: str,
+    values: dict[str, Any],
+    since: int = 0,
 ) -> None:
-    """Add some entries to the total of each tile that they touch, or take them out."""
+    """Add some entries to the total of each tile that they touch, or take them out.
+
+    Tiles that end before `since` are left as they are.
+    """
     extent = f"SELECT min(start), max(until) + 1 FROM entry WHERE {which}"
     if (span := Span(*run_sql(session, extent, **values)[0])).start is None:
         return
@@ -27,13 +35,14 @@ def post(
         INSERT INTO total (strand_id, step, start, {", ".join(AMOUNTS)})
         SELECT entry.strand_id, tile.step, tile.start, {sums}
         FROM entry CROSS JOIN tile
-        WHERE {which} AND tile.until BETWEEN entry.start AND entry.until + {LONGEST_TILE}
+        WHERE {which}
+            AND tile.until BETWEEN max(entry.start, :since) AND entry.until + {LONGEST_TILE}
             AND {overlaps("tile.start", "tile.until")}
         GROUP BY +entry.strand_id, tile.step, tile.start
         ON CONFLICT (strand_id, step, start)
         DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in AMOUNTS)}
     """
-    run_sql(session, posting, sign=sign, **values)
+    run_sql(session, posting, sign=sign, since=since, **values)
 
 
 def _lay_tiles(session: Session, calendar: Calendar, span: Span) -> None:
