@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from app.operating import serving
-from tests.support.portal import PASSWORD, Member, PortalProcess, text_until
+from tests.support.portal import COMMAND, PASSWORD, Member, PortalProcess, text_until
 from tests.support.slurm import ALICE, IMAGES
 
 CHECKOUT = Path(__file__).parents[1]
@@ -61,6 +62,14 @@ def test_a_second_portal_and_plain_http_beyond_loopback_are_refused(cli, portal)
     assert "in the clear" in cli("serve --host 0.0.0.0").stderr
     with serving.sole_use(portal.settings):
         assert "A portal is running on" in cli("serve").stderr
+
+
+def test_a_server_needs_no_time_zones_of_its_own(tmp_path):
+    env = {"BATCHDECK_DATA_DIR": str(tmp_path), "PYTHONTZPATH": ""}
+
+    said = subprocess.check_output([COMMAND, "user", "add", "erin"], env=os.environ | env)
+
+    assert b"Added erin" in said
 
 
 @pytest.fixture
