@@ -1,5 +1,5 @@
 # The portal behind Caddy, which gets its certificates by itself. Put DOMAIN=portal.example.org and
-# any BATCHDECK_* settings in .env, then: docker compose up --detach
+# any BATCHDECK_* settings in .env, then: docker compose up --wait
 services:
   batchdeck:
     build: .
