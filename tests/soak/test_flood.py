@@ -109,5 +109,6 @@ def test_the_neighbour_is_served(portal, tmp_path, answer, report, capfd):
     )
     assert "Traceback" not in capfd.readouterr().err
     assert statistics.median(submissions) < 1
-    assert max(pages) < 5
+    assert max(submissions) < 20
+    assert max(pages) < 2
     assert peak < 1000
