@@ -17,6 +17,7 @@ class Alert:
     cluster: str
     message: str
     since: datetime | None = None
+    is_of_login: bool = True  # The cluster's own page then explains it.
 
 
 async def load_seats(request: Request, viewer: Viewer, db: Db) -> list[Seat]:
@@ -27,6 +28,8 @@ async def load_seats(request: Request, viewer: Viewer, db: Db) -> list[Seat]:
 
 def _alert(seat: Seat, for_admin: bool) -> Alert | None:
     name, connection = seat.cluster.name, seat.connection
+    if seat.key_problem and for_admin and not seat.key_has_changed:
+        return Alert(name, f"Confirm the host key of {name}, so that members can connect.")
     if seat.key_problem and (for_admin or seat.is_set_up):
         return Alert(name, seat.key_problem)
     if not connection or not seat.is_set_up:
@@ -37,9 +40,9 @@ def _alert(seat: Seat, for_admin: bool) -> Alert | None:
         return Alert(name, f"{name} cannot be reached. Batchdeck keeps trying.", connection.since)
     if connection.scheduler_problem:
         message = f"The scheduler of {name} is not answering: {connection.scheduler_problem}"
-        return Alert(name, message, connection.checked_at)
+        return Alert(name, message, connection.checked_at, is_of_login=False)
     if connection.excess:
-        return Alert(name, f"Your account on {name} {connection.excess}")
+        return Alert(name, f"Your account on {name} {connection.excess}", is_of_login=False)
     return None
 
 

@@ -31,9 +31,13 @@ class Seat:
     switched_off: bool = False  # Only "this machine" ever is.
 
     @property
+    def key_has_changed(self) -> bool:
+        return bool(self.cluster.offered_key and self.cluster.offering_host.keys)
+
+    @property
     def key_problem(self) -> str | None:
         cluster = self.cluster
-        if cluster.offered_key and cluster.offering_host.keys:
+        if self.key_has_changed:
             return (
                 f"The host key of {cluster.offering_host.name} has changed. Someone may be posing "
                 "as the cluster, so nothing is sent there until an administrator has checked it."

@@ -26,12 +26,13 @@ from app.web.services import Db
 def place_of(sites: Profiles, seats: Sequence[Seat], values: Values) -> dict[str, Any]:
     """What templates need to know of the chosen cluster."""
     seat = sheet.choose_seat(seats, values.get("cluster"))
-    target = sites.target(seat.cluster, seat.connection)
+    target, scheduler = sites.target(seat.cluster, seat.connection), sites.scheduler(seat.cluster)
     return {
         "seats": seats,
         "seat": seat,
         "target": target,
-        "vocabulary": sites.scheduler(seat.cluster).vocabulary,
+        "vocabulary": scheduler.vocabulary,
+        "partition_word": scheduler.partition_word,
         "cards": gpus.cards(target),
         "values": {"nonce": secrets.token_hex(8)} | values,
     }

@@ -130,6 +130,7 @@ class Vocabulary:
 class Scheduler(ABC):
     title: str
     vocabulary: Vocabulary | None = None  # None where there is no queue.
+    partition_word = "Partition"
     no_entrance: str | None = None  # Why running jobs cannot be entered, if they cannot.
 
     @property

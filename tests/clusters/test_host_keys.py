@@ -25,6 +25,9 @@ def test_nobody_connects_before_the_fingerprint_is_confirmed(admin, alice, box):
     assert trust(alice, "gpu", box).status_code == 403
     assert admin.pages.post("/clusters/gpu/trust", data={"fingerprint": "x"}).status_code == 409
     assert box.passwords_seen == []
+    banner = "Confirm the host key of gpu, so that"
+    assert banner in admin.pages.get("/jobs").text
+    assert banner not in admin.pages.post("/clusters/gpu/trust", data={"fingerprint": "x"}).text
 
     trust(admin, "gpu", box)
 

@@ -116,9 +116,11 @@ def test_the_schedulers_word_is_withdrawn_while_the_cluster_is_down(slurm, porta
         alice.connect("hpc", ALICE, slurm.password(ALICE))
         alice.pages.post("/compose/check", data=form)
         assert "would accept this" in preview()
+        eventually(lambda: " free</span>" in preview())
 
         relay.go_down()
         eventually(lambda: "would accept this" not in preview())
+        assert " free</span>" not in preview()
 
         relay.come_back()
         alice.api.post("/clusters/hpc/disconnect")

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -104,3 +105,13 @@ def test_the_list_pages_and_filters(local):
     assert [job["id"] for job in local.api.get("/jobs?state=failed").json()["items"]] == [2]
     marks = local.portal.settings.data_dir / "this-machine" / "marks"
     eventually(lambda: not list(marks.iterdir()))
+
+
+def test_the_composer_offers_no_array_unless_the_form_holds_one(local):
+    def fold(**more):
+        form = {"cluster": "this-machine", "command": "true", **more}
+        return re.search(r'id="many" (\w*)', local.pages.post("/compose/preview", data=form).text)[
+            1
+        ]
+
+    assert (fold(), fold(array="1-3")) == ("hidden", "open")

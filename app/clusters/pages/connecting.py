@@ -47,6 +47,8 @@ class ClusterPage:
             self.request,
             "clusters/cluster.html",
             seat=seat,
+            shown_cluster=seat.cluster.name,
+            partition_word=self.sites.scheduler(seat.cluster).partition_word,
             state=self.links.state(seat),
             prompt=self._prompt(seat),
             profile=target.profile,

@@ -44,6 +44,7 @@ class JobPage:
 
     async def show(self, error: BatchdeckError | None = None, **typed: str) -> Response:
         view, job = self.view, self.view.own.job
+        scheduler = self.sites.scheduler(view.own.seat.cluster)
         first_row = (self.page - 1) * tasks.PAGE
         return render(
             self.request,
@@ -55,7 +56,8 @@ class JobPage:
             task=view.task,
             task_state=view.state,
             run=view.run,
-            can_enter=not self.sites.scheduler(view.own.seat.cluster).no_entrance,
+            can_enter=not scheduler.no_entrance,
+            partition_word=scheduler.partition_word,
             why_it_waits=view.own.why_it_waits(self.sites),
             efficiency=view.run and Efficiency.of(view.run),
             logs={stream: self.output.path(view, stream) for stream in view.streams},

@@ -56,6 +56,7 @@ def _bhist(target: Target, selection: Sequence[str]) -> Query[list[Report]]:
 
 class Lsf(Scheduler):
     title = "LSF"
+    partition_word = "Queue"
     no_entrance = (
         "Batchdeck cannot open a shell inside an LSF job. "
         "Open one on the login node, and run “bsub -Is bash” there."

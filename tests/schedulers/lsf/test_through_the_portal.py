@@ -123,6 +123,8 @@ def test_the_queues_limits_are_discovered(on_lsf):
     (finding,) = on_lsf.render(time="5h", partition="normal")["findings"]
 
     assert finding["message"] == "normal allows at most 4 hours."
+    for page in ("/clusters/lsf", "/compose"):
+        assert "Partition" not in on_lsf.pages.get(page).text
 
 
 def test_a_typed_command_brings_its_script_from_the_cluster(on_lsf, lsf):
