@@ -180,10 +180,10 @@ def _selection(job: Job, tasks: str | None = None) -> Selection:
 
 
 def _tasks_in(session: Session, job: Job, counts: Callable[[State], bool]) -> set[int]:
-    states = col(Run.state).in_(filter(counts, State))
-    query = select(Run.task).where(Run.job_id == job.id, ~col(Run.superseded), states)
-    dropped = parse_tasks(job.dropped_tasks) if counts(State.CANCELLED) else ()
-    return {*session.exec(query), *dropped}
+    latest = select(Run.task, Run.state).where(Run.job_id == job.id, ~col(Run.superseded))
+    states = dict.fromkeys(parse_tasks(job.dropped_tasks), State.CANCELLED)
+    states |= {task: State(state) for task, state in session.exec(latest)}
+    return {task for task, state in states.items() if counts(state)}
 
 
 def _record_cancels(session: Session, job_ids: list[int]) -> None:

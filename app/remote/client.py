@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import asyncssh
 
 from app.remote.commands import Command, NotSent, Parcel, Result
-from app.remote.errors import RemoteError, Unreachable, failure
+from app.remote.errors import AnswerTooLong, RemoteError, Unreachable, failure
 from app.remote.pace import Pace
 
 LENGTHS = struct.Struct(">II")
@@ -104,7 +104,7 @@ class Worker:
 
     async def output_of(self, command: Command) -> str:
         if not (result := await self.run(command)).ok:
-            raise RemoteError(result.complaint)
+            raise (AnswerTooLong if result.cut == "limit" else RemoteError)(result.complaint)
         return result.stdout
 
     async def read(self, path: str, offset: int = 0, length: int = PIECE) -> Chunk:

@@ -28,6 +28,10 @@ class RemoteError(BatchdeckError):
     status = 502
 
 
+class AnswerTooLong(RemoteError):
+    """Asking again will not help, but asking for less may."""
+
+
 class RemoteFileMissing(RemoteError):
     status = 404
 

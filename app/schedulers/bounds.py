@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from app.remote.errors import RemoteError
+from app.remote.errors import AnswerTooLong
 from app.schedulers.reports import Report
 from app.spec.arrays import parse_tasks
 
@@ -36,7 +36,7 @@ def bounded(reports: Iterable[Report]) -> list[Report]:
             (days, MOST_DAYS, "days of running"),
         ):
             if count > most:
-                raise RemoteError(f"Its answer lists over {most:,} {what}, which is too many.")
+                raise AnswerTooLong(f"Its answer lists over {most:,} {what}, which is too many.")
     return taken
 
 

@@ -11,10 +11,11 @@ from sqlmodel import func, select
 from app.jobs import intake
 from app.jobs.intake import Cost, Intake
 from app.jobs.models import Run
-from app.jobs.tracking import adopting, room
+from app.jobs.tracking import adopting, looking_up, room
+from app.schedulers import bounds
 from app.spec.quantities import DAY
 from tests.support import servers
-from tests.support.scripted import ago, finished
+from tests.support.scripted import ago, finished, row
 from tests.support.usage import usage
 from tests.support.waiting import eventually
 
@@ -47,6 +48,11 @@ def test_tasks_cancelled_while_they_waited_take_no_rows(portal, on_site, site):
     assert site.calls("scancel") == []
     with portal.db.reading() as session:
         assert session.exec(select(func.count()).select_from(Run)).one() == 1
+
+    site.queue(running, running | {"JobID": "4_5"})
+    eventually(lambda: on_site.job(job)["tasks"] == {"running": 2, "cancelled": 99_997})
+    on_site.api.post(f"/jobs/{job['id']}/cancel", params={"task": 5}).raise_for_status()
+    assert "4_" in site.calls("scancel")[0]
 
 
 def test_old_cancelled_arrays_wait_for_room_and_keep_their_ends(portal, alice, site, monkeypatch):
@@ -99,7 +105,30 @@ def test_a_job_that_outgrows_the_room_is_left_and_others_are_followed(on_site, s
 
     assert on_site.finish(job)["state"] == "completed"
     assert len(on_site.runs(grown)) == 6
-    assert "until there is room" in on_site.pages.get("/").text
+    assert "more tasks and attempts" in on_site.wait_for(grown, "unknown")["reason"]
+    assert "until there is room" not in on_site.pages.get("/").text
+
+
+def test_an_array_too_long_for_accounting_holds_up_no_other_job(on_site, site, monkeypatch):
+    monkeypatch.setattr(looking_up, "TASKS_PER_QUERY", 3)
+    monkeypatch.setattr(bounds, "MOST_REPORTS", 4)
+    start = ago(0)
+    waiting = {"JobID": "4_[1-5]", "State": "PENDING", "Submit": start}
+    site.queue(waiting, {"JobID": 9, "Submit": start, "Start": start})
+    eventually(lambda: len(shell_jobs(on_site)) == 2)
+    tasks = "".join(row(**finished(f"4_{task}", start, 1)) for task in range(1, 6))
+    single = row(**finished(9, start, 1))
+    site.command(
+        "sacct",
+        f'case "$*" in *jobs=4*|*,4*) echo "{tasks}";; esac\n'
+        f'case "$*" in *jobs=9*|*,9*) echo "{single}";; esac',
+    )
+
+    site.queue()
+
+    eventually(lambda: shell_jobs(on_site)["9"]["state"] == "completed")
+    eventually(lambda: shell_jobs(on_site)["4"]["state"] == "unknown")
+    assert "not answering" not in on_site.pages.get("/").text
 
 
 def test_an_account_that_fills_the_disk_is_slowed_and_no_other(

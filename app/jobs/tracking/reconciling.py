@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 
-from sqlmodel import Session, insert
+from sqlmodel import Session, col, insert, select, update
 
 from app.clusters.models import Connection
 from app.db import now
@@ -21,7 +21,7 @@ from app.jobs.tracking.tracked import (
     load_tracked,
     waiting_in,
 )
-from app.schedulers.reports import Report, State, Usage
+from app.schedulers.reports import FINAL_STATES, Report, State, Usage
 from app.spec.arrays import MOST_TASKS, format_tasks, parse_tasks
 
 # Longer than sbatch and its receipt can take, and than accounting lags.
@@ -33,6 +33,8 @@ UNSURE = (
     "of it. Batchdeck will not submit it again by itself."
 )
 MISSING = "The scheduler no longer lists this job, and has no record of how it ended."
+
+OUTGROWN = "This job has more tasks and attempts than Batchdeck follows. Ask the scheduler itself."
 
 _COPIED = [f.name for f in fields(Report) if f.name in Run.model_fields and f.name != "task"]
 
@@ -51,6 +53,8 @@ class Answers:
 def reconcile(session: Session, connection: Connection, answers: Answers) -> list[Tracked]:
     queue, history = index(answers.queue), index(answers.history)
     room = Room.of(session, connection)
+    for job_id in room.outgrown:
+        _give_up_on(session, session.get_one(Job, job_id))
     tracked = load_tracked(session, room.followed)
     # Where a site drops our marker, a job that is being submitted looks like a stranger.
     if not any(one.job.state is State.SUBMITTING for one in tracked):
@@ -66,8 +70,9 @@ def reconcile(session: Session, connection: Connection, answers: Answers) -> lis
         if current or past:
             # The queue is fresher, so it is last.
             _absorb(session, one, [*_credible(one, past), *current], answers.marks)
-        if one.job.id in answers.asked_about:
+        if current or one.job.id in answers.asked_about:
             _note_dropped_tasks(one, current, has_history=bool(past))
+        if one.job.id in answers.asked_about:
             _mind_gaps(one, queue, answers.marks, looked_up=looked_up)
         if looked_up:
             _close_accounts(one, for_good=not connection.has_accounting)
@@ -131,8 +136,9 @@ def _add_runs(session: Session, one: Tracked, reports: list[Report]) -> None:
         if key not in known
     ]
     if rows:
-        adding = insert(Run).returning(Run).execution_options(render_nulls=True)
-        one.runs += session.scalars(adding, rows)
+        session.connection().execute(insert(Run), rows)
+        newest = max((run.id for run in one.runs), default=0)
+        one.runs += session.exec(select(Run).where(Run.job_id == one.job.id, Run.id > newest))
 
 
 def _update(run: Run, report: Report) -> None:
@@ -216,6 +222,17 @@ def _mind_gaps(one: Tracked, queue: Index, marks: Marks, *, looked_up: bool) -> 
             job.to_examine = True
             job.set_state(State.UNKNOWN, MISSING if job.scheduler_id else UNSURE)
         job.tracked = bool(current) or now() - job.missing_since < GIVE_UP_AFTER
+
+
+def _give_up_on(session: Session, job: Job) -> None:
+    unfinished = col(Run.state).not_in(FINAL_STATES) & col(Run.ended_at).is_(None)
+    session.exec(
+        update(Run).where(col(Run.job_id) == job.id, unfinished).values(state=State.UNKNOWN)
+    )
+    ended = {state: count for state, count in job.tasks.items() if State(state).final}
+    if left := sum(job.tasks.values()) - sum(ended.values()):
+        job.state, job.reason, job.tasks = State.UNKNOWN, OUTGROWN, {State.UNKNOWN: left} | ended
+    job.tracked, job.missing_since, job.to_examine = False, now(), True
 
 
 def _is_in_doubt(job: Job) -> bool:

@@ -21,6 +21,7 @@ CROWDED = (
 @dataclass
 class Room:
     followed: list[int] = field(default_factory=list)  # The ids of the jobs that were in it.
+    outgrown: list[int] = field(default_factory=list)  # And of those that will never fit again.
     jobs: int = 0
     tasks: int = 0
     was_short: bool = False
@@ -39,7 +40,9 @@ class Room:
             namesakes[scheduler_id] += 1
             if scheduler_id and namesakes[scheduler_id] > MOST_WITH_AN_ID:
                 continue
-            if room.take(max(sum(tasks.values()), run_count)):
+            if (size := max(sum(tasks.values()), run_count)) > MOST_TASKS:
+                room.outgrown.append(job_id)
+            elif room.take(size):
                 room.followed.append(job_id)
         return room
 

@@ -32,6 +32,10 @@ class Tracked:
     def dropped_tasks(self) -> set[int]:
         return set(parse_tasks(self.job.dropped_tasks)).difference(run.task for run in self.runs)
 
+    def ended_tasks(self) -> set[int]:
+        ended = {task for task, run in self.latest_runs().items() if run.state.final}
+        return ended | self.dropped_tasks()
+
     def unstarted_tasks(self) -> set[int]:
         tasks = set(parse_tasks(self.job.array) or [NO_TASK]) - {run.task for run in self.runs}
         return tasks.difference(parse_tasks(self.job.dropped_tasks))

@@ -20,6 +20,7 @@ from app.jobs.models import Job
 from app.jobs.submission import Submissions
 from app.jobs.tracking import reconciling
 from app.jobs.tracking.asking import Round
+from app.jobs.tracking.looking_up import look_up
 from app.jobs.tracking.marks import Marks, is_of_a_task
 from app.jobs.tracking.pace import Pace
 from app.jobs.tracking.past import QUEUE_FORGETS_AFTER, Past
@@ -27,7 +28,7 @@ from app.jobs.tracking.reconciling import Answers
 from app.jobs.tracking.room import Room
 from app.jobs.tracking.tracked import Index, Tracked, index, load_tracked
 from app.remote.errors import RemoteError, Unreachable
-from app.schedulers.reports import Report, State, Usage
+from app.schedulers.reports import State, Usage
 from app.spec.arrays import parse_tasks
 
 log = logging.getLogger(__name__)
@@ -134,8 +135,7 @@ class Tracker:
             target.folder("marks", name)
             for one in tracked
             if not (one.job.from_shell and one.job.marker)  # Another portal needs these.
-            for task, run in one.latest_runs().items()
-            if run.state.final
+            for task in one.ended_tasks() & marks.started_tasks(one.job)
             for name in marks.names(one.job, task)
         ]
         if spent:
@@ -153,7 +153,7 @@ class Tracker:
 
         queue = await asking.ask(asking.scheduler.queue(asking.target))
         answers = Answers(frozenset(one.job.id for one in tracked), queue)
-        problem = await self._look_up(asking, self._to_look_up(tracked, index(queue)), answers)
+        problem = await look_up(asking, self._to_look_up(tracked, index(queue)), answers)
         answers.usage = await self._read_usage(asking, tracked)
         return answers, problem
 
@@ -168,25 +168,6 @@ class Tracker:
 
     def _may_hurry(self, one: Tracked) -> bool:
         return _is_ready_for_accounting(one) and self.pace.has_spare
-
-    async def _look_up(self, asking: Round, wanted: list[Tracked], answers: Answers) -> str | None:
-        """Add to the answers what accounting says. Returns its complaint, if it has one."""
-        scheduler, target, connection = asking.scheduler, asking.target, asking.connection
-        jobs = [one.job for one in wanted if connection.has_accounting]
-        history: list[Report] = []
-        answers.history = history
-        try:
-            if ids := [job.scheduler_id for job in jobs if job.scheduler_id]:
-                history += await asking.ask(scheduler.history(target, ids))
-            if unsure := [job.created_at for job in jobs if not job.scheduler_id]:
-                since = min(unsure) - timedelta(minutes=1)
-                history += await asking.ask(scheduler.between(target, since))
-        except RemoteError as error:
-            if not asking.means_no_accounting(error):
-                return error.message[:300]
-            connection.has_accounting = False
-        answers.looked_up = frozenset(one.job.id for one in wanted)
-        return None
 
     async def _read_usage(self, asking: Round, tracked: list[Tracked]) -> dict[int, Usage]:
         if time.monotonic() < self._next_reading or not self._viewed:
@@ -245,10 +226,8 @@ def _about_to_change(one: Tracked, marks: Marks) -> bool:
     if job.state is State.PENDING and (may_start_unseen or not job.reason):
         return True
     started, cancelled = marks.started_tasks(job), set(parse_tasks(job.cancelled_tasks))
-    for task in started | latest.keys():
+    for task in (started | latest.keys()) - one.ended_tasks():
         run = latest.get(task)
-        if run and run.state.final:
-            continue
         if task in cancelled or marks.exit_code(job, task) is not None:
             return True
         if run and run.state is State.RUNNING:
