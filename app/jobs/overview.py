@@ -76,7 +76,8 @@ def _of_interest(
     kinds = session.exec(queued.where(Job.owner_id == person.id, is_active, is_plain)).all()
     stuck = {why for cluster, why, _ in kinds if profiles.scheduler(cluster).never_starts(why)}
     just_waits = and_(is_plain, reason.not_in(stuck))
-    newest = own.where(is_active, just_waits).order_by(col(Job.created_at).desc()).limit(SHOWN)
+    # Ordered by the bare column, SQLite would walk the whole history by its index.
+    newest = own.where(is_active, just_waits).order_by(func.julianday(Job.created_at).desc())
 
     went_wrong = or_(
         col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
@@ -85,7 +86,7 @@ def _of_interest(
     lately = own.where(col(Job.ended_at) > now() - RECENT, ~col(Job.dismissed), went_wrong)
     rows = [
         *session.exec(own.where(is_active, ~just_waits)),
-        *session.exec(newest),
+        *session.exec(newest.limit(SHOWN)),
         *session.exec(lately.order_by(col(Job.ended_at).desc()).limit(200)),
     ]
     rows.sort(key=lambda row: _last_change(row[0]), reverse=True)

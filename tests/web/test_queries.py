@@ -1,16 +1,21 @@
-"""No page asks the database more often because it has more to show."""
+"""No page asks more of the database because the lab has grown."""
 
 import uuid
 from contextvars import ContextVar
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, insert
 
+from app.clusters.profiles import Profiles
 from app.db import Database
+from app.jobs.models import Job
+from app.jobs.overview import overview
+from app.schedulers.reports import State
 from app.web.security import Protection
 from tests.support import servers
 from tests.support.lab import Lab
 from tests.support.scripted import ScriptedSlurm
+from tests.support.usage import History
 
 _REQUEST = ContextVar("request")
 
@@ -69,3 +74,21 @@ def test_queries_do_not_grow_with_the_lab(labelled_requests, portal, tmp_path, m
     grown = [(path, a, b) for (_, a), (path, b) in zip(few, many, strict=True) if b > a + 1]
     assert not grown
     assert all(count for _, count in many)
+
+
+def test_the_overview_does_not_read_through_old_jobs(portal, alice):
+    old = {"owner_id": alice.person.id, "cluster_id": History(portal).cluster_id, "name": "old"}
+    old |= {"unix_user": "alice", "state": State.COMPLETED, "tracked": False}
+
+    def steps_with_more(count):
+        with portal.db.writing() as session:
+            session.connection().execute(insert(Job), [old] * count)
+        steps = []
+        with portal.db.reading() as session:
+            session.connection().connection.set_progress_handler(lambda: steps.append(1), 100)
+            overview(session, portal.service(Profiles), alice.person)
+            session.connection().connection.set_progress_handler(None, 0)
+        return len(steps)
+
+    few = steps_with_more(100)
+    assert steps_with_more(2000) < few + 10
