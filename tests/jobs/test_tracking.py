@@ -2,10 +2,12 @@
 
 import re
 import time
+from datetime import timedelta
 
 import pytest
 
 from app.jobs.examining import examiner
+from app.jobs.tracking import reconciling, tracker
 from tests.support import servers
 from tests.support.scripted import ago, finished
 from tests.support.waiting import eventually
@@ -55,6 +57,21 @@ def test_a_job_that_the_queue_has_forgotten_is_found_in_accounting(on_site, site
     site.accounting(finished(7, ago(0), 1, "FAILED", ExitCode="3:0"))
 
     assert eventually(lambda: on_site.job(job)["exit_code"]) == 3
+
+
+def test_a_start_does_not_wait_for_the_figures_of_another_job(alice, site, monkeypatch):
+    monkeypatch.setattr(tracker, "MEASURE_EVERY", 600)
+    monkeypatch.setattr(reconciling, "DOUBT_AFTER", timedelta(hours=1))
+    ended, next_job = finished(6, ago(2), 1), {"JobID": 7, "Submit": ago(1)}
+    site.queue(ended, next_job | {"State": "PENDING"})
+    alice.connect("site", "alice", servers.PASSWORD)
+    eventually(lambda: sum("--jobs" in call for call in site.calls("sacct")) > 1)
+
+    site.command("sacct", "while test -e ~/started; do sleep 0.1; done")
+    alice.portal.on_exit((site.home / "started").unlink)
+    site.queue(ended, next_job | {"Start": ago(0)}, first="touch ~/started")
+
+    eventually(lambda: "running" in [job["state"] for job in alice.jobs(from_shell=True)], 15)
 
 
 def test_accounting_that_lags_neither_revives_a_job_nor_spoils_its_exit_code(on_site, site):

@@ -35,8 +35,8 @@ class ScriptedSlurm(servers.SshServer):
         draft.chmod(0o755)
         draft.rename(self.home / name)
 
-    def queue(self, *jobs):
-        self.prints("squeue", "".join(row(_SQUEUE_FIELDS, **job) for job in jobs))
+    def queue(self, *jobs, first=""):
+        self.prints("squeue", "".join(row(_SQUEUE_FIELDS, **job) for job in jobs), first)
 
     def accounting(self, *jobs):
         self.prints("sacct", "".join(row(**job) for job in jobs))
@@ -45,5 +45,5 @@ class ScriptedSlurm(servers.SshServer):
         lines = (self.home / "calls").read_text().split("\n")
         return [line for line in lines if line.startswith(f"{name} ")]
 
-    def prints(self, name, text):
-        self.command(name, f"cat <<'END'\n{text}END")
+    def prints(self, name, text, first=""):
+        self.command(name, f"{first}\ncat <<'END'\n{text}END")

@@ -44,6 +44,10 @@ class Tracked:
         candidates = reports.get(self.job.scheduler_id or self.job.marker, [])
         return [report for report in candidates if is_about(report, self.job)]
 
+    def has_moved_on(self, queue: Index) -> bool:
+        """Whether the queue has a new state for it. Arrays, which always do, are left out."""
+        return not self.job.array and any(r.state is not self.job.state for r in self.own(queue))
+
     def has_gaps(self, queue: Index) -> bool:
         """Whether the queue leaves out a run that had not ended, or a task never seen."""
         reports = self.own(queue)

@@ -153,21 +153,26 @@ class Tracker:
 
         queue = await asking.ask(asking.scheduler.queue(asking.target))
         answers = Answers(frozenset(one.job.id for one in tracked), queue)
-        problem = await look_up(asking, self._to_look_up(tracked, index(queue)), answers)
-        answers.usage = await self._read_usage(asking, tracked)
+        listed = index(queue)
+        # Figures can take seconds to come, and a start or an end should not wait for them.
+        has_news = any(one.has_moved_on(listed) for one in tracked)
+        wanted = self._to_look_up(tracked, listed, only_if_due=has_news)
+        problem = await look_up(asking, wanted, answers)
+        if not has_news:
+            answers.usage = await self._read_usage(asking, tracked)
         return answers, problem
 
-    def _to_look_up(self, tracked: list[Tracked], queue: Index) -> list[Tracked]:
+    def _to_look_up(
+        self, tracked: list[Tracked], queue: Index, *, only_if_due: bool
+    ) -> list[Tracked]:
         wanted = {one.job.id: one for one in tracked if one.has_gaps(queue)}
-        is_time = time.monotonic() > self._next_look_up
+        is_due = time.monotonic() > self._next_look_up
+        may_hurry = self.pace.has_spare and not only_if_due
         for one in tracked:
-            if one.awaits_accounting and (is_time or self._may_hurry(one)):
+            if (is_due and one.awaits_accounting) or (may_hurry and _is_ready_for_accounting(one)):
                 wanted[one.job.id] = one
                 self._next_look_up = time.monotonic() + MEASURE_EVERY
         return list(wanted.values())[:IDS_PER_QUERY]
-
-    def _may_hurry(self, one: Tracked) -> bool:
-        return _is_ready_for_accounting(one) and self.pace.has_spare
 
     async def _read_usage(self, asking: Round, tracked: list[Tracked]) -> dict[int, Usage]:
         if time.monotonic() < self._next_reading or not self._viewed:
