@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -117,6 +118,8 @@ class Output:
         self._profiles = profiles
         self._changes = changes
         self._followers = Followers()
+        # A change wakes all of a member's viewers. Reading at once, they would stall every log.
+        self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def path(self, view: TaskView, stream: Stream) -> str | None:
         job, run = view.own.job, view.run
@@ -192,7 +195,8 @@ class Output:
         async def follow_job() -> None:
             with contextlib.suppress(NotFound):
                 async for version in self._changes.follow(person.id):
-                    current = await self._db.read(view_again)
+                    async with self._turns[person.id]:
+                        current = await self._db.read(view_again)
                     await events.put(Changed(version, current.own.job))
                     if is_outdated(current):
                         break
