@@ -7,7 +7,7 @@ from sqlmodel import Session, col, func, select
 
 from app.accounts.models import Person
 from app.jobs.diagnosis.signatures import signatures
-from app.jobs.efficiency import as_asked, is_telling
+from app.jobs.efficiency import as_asked, has_telling_peak, is_telling
 from app.jobs.models import Job, Run, Source
 from app.library import track_record
 from app.schedulers.reports import State
@@ -77,7 +77,7 @@ def _memory(runs: Sequence[Run], request: Resources, field: str) -> Iterator[Fin
             message = f"An earlier run ran out of memory with {size_in_words(max(killed))}."
             yield warning(message, field, use(field, format_size(2 * max(killed))))
         return
-    peaks = [as_asked(run.peak_memory, run, request) for run in runs if is_telling(run)]
+    peaks = [as_asked(run.peak_memory, run, request) for run in runs if has_telling_peak(run)]
     if peak := max(peaks, default=0):
         size = math.ceil(peak * HEADROOM / 1024) * 1024
         if not asked or asked < peak * 1.1 or size < asked * WORTH_SAYING:

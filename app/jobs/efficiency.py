@@ -49,5 +49,9 @@ def is_telling(run: Run) -> bool:
     return run.state is State.COMPLETED and (run.seconds or 0) >= SHORTEST_TELLING
 
 
+def has_telling_peak(run: Run) -> bool:
+    return is_telling(run) and not run.is_partly_measured
+
+
 def _share(part: float | None, whole: float | None) -> float | None:
     return part / whole if part is not None and whole else None

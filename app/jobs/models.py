@@ -189,6 +189,13 @@ class Run(Row, table=True):
         """An attempt that was requeued has an end, but no final state."""
         return self.state.final or self.ended_at is not None
 
+    @property
+    def is_partly_measured(self) -> bool:
+        """Its figures are from while it ran, and accounting has given no later ones."""
+        if not self.measured_at:
+            return False
+        return not self.ended_at or self.ended_at - self.measured_at > timedelta(minutes=1)
+
     def has_files_to_read(self, job: Job) -> bool:
         if self.is_over:
             return not self.examined

@@ -30,8 +30,8 @@ def test_a_job_out_of_memory_is_diagnosed_and_completes_once_repaired(on_slurm, 
     repaired = again(on_slurm, job, repair=True)
 
     assert (repaired["state"], repaired["diagnosis"]) == ("completed", None)
-    peak = eventually(lambda: on_slurm.runs(repaired)[0]["peak_memory"])
-    assert 256 <= peak < 400
+    # A reading from its first moments may come before accounting's.
+    eventually(lambda: 256 <= (on_slurm.runs(repaired)[0]["peak_memory"] or 0) < 400)
 
 
 def test_a_missing_module_is_named(on_slurm):

@@ -28,10 +28,9 @@ def run(start, hours=1, **fields):
         "gpu_model": MODELS[0],
         "cpus": 4,
         "memory": 8192,
+        "measured_at": end,
     }
-    return Run(
-        scheduler_state="", started_at=start, ended_at=end, measured_at=end, **usual | fields
-    )
+    return Run(scheduler_state="", started_at=start, ended_at=end, **usual | fields)
 
 
 class History:

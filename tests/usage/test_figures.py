@@ -167,6 +167,14 @@ def test_waste_is_ranked_and_what_was_not_measured_is_never_zero(history, alice,
     assert (ranked, second["next"]) == ([("idle", 8), ("less idle", 6)], None)
 
 
+def test_a_peak_from_early_in_a_run_is_no_proof_of_spare_memory(history, alice):
+    early = march(2) + HOUR
+    history.add(alice, run(march(2), 10, peak_memory=2048, measured_at=early))
+    history.add(alice, run(march(3), 1, peak_memory=2048))
+
+    assert usage(alice, *MARCH)["items"][0]["spare_ram_gib_hours"] == 6
+
+
 def test_every_link_of_a_report_leads_to_a_page(history, alice, bob, prof):
     history.fill([alice, bob], count=30, days=4)
     history.add(prof, run(now() - 9 * HOUR, cpus=None, memory=None, gpus=None))

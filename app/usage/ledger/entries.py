@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from app.jobs.efficiency import SHORTEST_TELLING, Efficiency, is_telling
+from app.jobs.efficiency import SHORTEST_TELLING, Efficiency, has_telling_peak
 from app.jobs.models import Run
 from app.schedulers.reports import FAILED_STATES, State
 from app.usage.ledger.models import AMOUNTS
@@ -63,7 +63,7 @@ def _amounts(run: Run) -> dict[str, int]:
     if efficiency.gpu is not None and (efficiency.gpu < WASTEFUL_BELOW or run.idle_gpus):
         amounts["idle_gpu"] = held["gpu"] - amounts["gpu_used"]
     # A run that was cut short may not have reached its peak.
-    if peak is not None and peak < WASTEFUL_BELOW and is_telling(run):
+    if peak is not None and peak < WASTEFUL_BELOW and has_telling_peak(run):
         amounts["spare_ram"] = held["ram"] - amounts["ram_used"]
 
     if run.state in FAILED_STATES and not run.superseded:
