@@ -22,7 +22,8 @@ LONGEST_HIGHLIGHTED = 10_000  # Colours take about a millisecond for each thousa
 def moment(value: datetime) -> Markup:
     """A relative time. The browser keeps it fresh, and shows the exact one on hover."""
     words = humanize.naturaltime(datetime.now(UTC) - value)
-    return Markup('<time datetime="{}">{}</time>').format(value.isoformat(), words)
+    # Neither part can hold markup, and escaping them would take a tenth of a job list's time.
+    return Markup(f'<time datetime="{value.isoformat()}">{words}</time>')
 
 
 def span(seconds: float) -> str:
