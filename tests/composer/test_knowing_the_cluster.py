@@ -119,7 +119,8 @@ def test_the_schedulers_word_is_withdrawn_while_the_cluster_is_down(slurm, porta
         eventually(lambda: " free</span>" in preview())
 
         relay.go_down()
-        eventually(lambda: "would accept this" not in preview())
+        alice.run_into_outage()
+        assert "would accept this" not in preview()
         assert " free</span>" not in preview()
 
         relay.come_back()

@@ -57,7 +57,7 @@ def test_a_terminal_says_why_it_cannot_open_and_opens_once_it_can(slurm, portal,
         portal.add_cluster("hpc", relay)
         alice.connect("hpc", ALICE, slurm.password(ALICE))
         relay.go_down()
-        eventually(lambda: alice.connection()["state"] == "unreachable")
+        alice.run_into_outage()
 
         shell = Shell(alice, "/interactive/clusters/hpc/shell")
         while "Could not reach" not in shell.status.get("message", ""):

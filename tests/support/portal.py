@@ -219,6 +219,15 @@ class Member:
         eventually(lambda: self.job(job)["state"] == state, timeout)
         return self.job(job)
 
+    def run_into_outage(self):
+        """An idle link is not dialled again, so only a need for it shows that a cluster is down."""
+
+        def is_noticed():
+            self.api.get(f"/clusters/{self.cluster}/files")
+            return self.connection()["state"] == "unreachable"
+
+        eventually(is_noticed)
+
     def finish(self, job, timeout=60):
         eventually(lambda: State(self.job(job)["state"]).final, timeout)
         return self.job(job)
