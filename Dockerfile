@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 RUN useradd --create-home --uid 1000 batchdeck && install -d -o batchdeck /data
 

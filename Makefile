@@ -52,11 +52,11 @@ migration: .venv/dev.installed
 
 lock: .venv/dev.installed
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra soak --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra soak --universal --python-version 3.15 \
 		--no-header --no-annotate --quiet -o requirements.lock
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Batchdeck needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("Batchdeck needs Python 3.15 or later. Name one: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/run.installed: pyproject.toml requirements.lock | $(BIN)/pip

@@ -30,6 +30,10 @@ from app.remote import ssh
 from app.settings import Settings
 from app.vault import secret_path
 
+# Building the routes takes most of a second, which other commands are spared.
+lazy from app.main import Server, create_app
+lazy from app.operating import demo
+
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -83,8 +87,6 @@ def serve(**given: Any) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=8001, show_default=True)
 def serve_demo(port: int) -> None:
     """Serve a throw-away portal with sample history and templates. It reaches no cluster."""
-    from app.operating import demo
-
     # By default these end the process on the spot, which would leave the folder behind.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda *_: sys.exit())
@@ -108,9 +110,6 @@ def _serve_until_stopped(
 ) -> None:
     # FastAPI would load all of Pydantic 1, only to see that none of our models is of it.
     sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
-    # Building the routes takes most of a second, which other commands are spared.
-    from app.main import Server, create_app
-
     app = create_app(settings)
     click.echo(greeting)
     gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.

@@ -10,18 +10,22 @@ from contextvars import copy_context
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from sqlalchemy import URL, Engine, event
 from sqlalchemy.exc import OperationalError
 from sqlmodel import Field, Session, SQLModel, create_engine
 
+# A portal that serves can spare its 15 MB.
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.migration import MigrationContext
+lazy from alembic.script import ScriptDirectory
+lazy from alembic.util import CommandError
+
 from app.errors import Conflict, Invalid, Unavailable
 from app.paths import MIGRATIONS
 from app.settings import Settings
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # SQLite alters a table by copying it, and can only carry over constraints that have names.
 SQLModel.metadata.naming_convention = {
@@ -84,19 +88,19 @@ class Database:
             message = "The portal's disk is full, so this was not saved. Tell its administrator."
             raise Unavailable(message) from error
 
-    async def read(
+    async def read[**P, T](
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `work(session, ...)` off the event loop."""
         return await _in_thread(None, self.reading, work, *args, **kwargs)
 
-    async def write(
+    async def write[**P, T](
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `work(session, ...)` off the event loop, in one transaction."""
         return await _in_thread(self._write_thread, self.writing, work, *args, **kwargs)
 
-    async def jot(
+    async def jot[**P, T](
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Write without waiting for the disk. Only for what is learnt again after a power cut."""
@@ -107,7 +111,7 @@ class Database:
         self.engine.dispose()
 
 
-async def _in_thread(
+async def _in_thread[**P, T](
     threads: ThreadPoolExecutor | None,
     opening: Callable[[], AbstractContextManager[Session]],
     work: Callable[Concatenate[Session, P], T],
@@ -197,13 +201,6 @@ def is_current(settings: Settings) -> bool:
 
 
 def migrate(settings: Settings) -> None:
-    # Imported here, since a portal that serves can spare its 15 MB.
-    from alembic import command
-    from alembic.config import Config
-    from alembic.migration import MigrationContext
-    from alembic.script import ScriptDirectory
-    from alembic.util import CommandError
-
     # With foreign keys on, copying a parent table would empty the tables that cascade from it.
     engine = _engine(path := database_path(settings), foreign_keys=False)
     config = Config()

@@ -12,6 +12,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
+lazy from starlette.middleware.sessions import SessionMiddleware  # It needs the oidc extra.
 
 from app.accounts import sso
 from app.accounts.gate import Gate
@@ -162,8 +163,6 @@ def _add_sso_cookie(app: FastAPI, settings: Settings) -> None:
     """It lasts only for the way to the provider and back."""
     if not importlib.util.find_spec("authlib"):
         raise Invalid("Single sign-on needs an extra. In the checkout, run: pip install '.[oidc]'")
-    from starlette.middleware.sessions import SessionMiddleware
-
     app.add_middleware(
         SessionMiddleware,
         secret_key=secrets.token_hex(),

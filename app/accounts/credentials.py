@@ -4,7 +4,6 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TypeVar
 
 from sqlmodel import Session, bindparam, col, delete, select
 
@@ -15,7 +14,6 @@ from app.errors import Invalid, NotFound
 
 SIGN_IN_LIFETIME = timedelta(days=30)
 
-Held = TypeVar("Held", SignIn, ApiToken)
 
 # Built once: every request asks, and building a query takes longer than running it.
 _HOLDERS = {
@@ -58,30 +56,40 @@ def create_token(session: Session, person: Person, label: str) -> str:
     return secret
 
 
-def holder(session: Session, kind: type[Held], secret: str) -> Person | None:
+def holder[Held: (SignIn, ApiToken)](
+    session: Session, kind: type[Held], secret: str
+) -> Person | None:
     return holder_by_digest(session, kind, digest(secret))
 
 
-def holder_by_digest(session: Session, kind: type[Held], stored: str) -> Person | None:
+def holder_by_digest[Held: (SignIn, ApiToken)](
+    session: Session, kind: type[Held], stored: str
+) -> Person | None:
     found = session.exec(_HOLDERS[kind], params={"digest": stored}).first()
     person, expires_at = found or (None, None)
     expired = expires_at is not None and expires_at < now()
     return person if person and person.active and not expired else None
 
 
-def held_by(session: Session, kind: type[Held], person: Person) -> Sequence[Held]:
+def held_by[Held: (SignIn, ApiToken)](
+    session: Session, kind: type[Held], person: Person
+) -> Sequence[Held]:
     query = select(kind).where(kind.person_id == person.id).order_by(col(kind.id).desc())
     return [held for held in session.exec(query) if not held.expires_at or held.expires_at > now()]
 
 
-def revoke(session: Session, kind: type[Held], person: Person, held_id: int) -> None:
+def revoke[Held: (SignIn, ApiToken)](
+    session: Session, kind: type[Held], person: Person, held_id: int
+) -> None:
     held = session.get(kind, held_id)
     if not held or held.person_id != person.id:
         raise NotFound("That has been revoked already.")
     session.delete(held)
 
 
-def revoke_all(session: Session, kind: type[Held], person: Person) -> None:
+def revoke_all[Held: (SignIn, ApiToken)](
+    session: Session, kind: type[Held], person: Person
+) -> None:
     session.exec(delete(kind).where(col(kind.person_id) == person.id))
 
 

@@ -8,6 +8,13 @@ from typing import Any
 from fastapi import Request
 from sqlmodel import Session, select
 
+# Authlib is an extra, and slow to import.
+lazy import httpx2
+lazy from authlib.common.errors import AuthlibBaseError
+lazy from authlib.integrations.base_client import MismatchingStateError
+lazy from authlib.integrations.starlette_client import OAuth
+lazy from joserfc.errors import JoseError
+
 from app.accounts import audit
 from app.accounts.models import Act, Person
 from app.errors import Conflict, Forbidden, Unavailable
@@ -36,8 +43,6 @@ class Provider:
 
     @cached_property
     def _client(self) -> Any:
-        from authlib.integrations.starlette_client import OAuth
-
         issuer, secret = self._settings.oidc_issuer or "", self._settings.oidc_client_secret
         return OAuth().register(
             "lab",
@@ -50,12 +55,6 @@ class Provider:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """Authlib is an extra, and slow to import."""
-    import httpx2
-    from authlib.common.errors import AuthlibBaseError
-    from authlib.integrations.base_client import MismatchingStateError
-    from joserfc.errors import JoseError
-
     try:
         yield
     except MismatchingStateError:
@@ -64,7 +63,7 @@ def _explained() -> Iterator[None]:
         ) from None
     except (AuthlibBaseError, JoseError, KeyError) as error:
         raise Forbidden(f"The sign-in was not confirmed ({error}). Try again.") from None
-    except (httpx2.HTTPError, ValueError):
+    except httpx2.HTTPError, ValueError:
         raise Unavailable("The sign-in provider is not answering. Try again later.") from None
 
 

@@ -86,7 +86,7 @@ class Link:
                 continue
             try:
                 return await self.worker()
-            except (Unreachable, WorkerFailed):
+            except Unreachable, WorkerFailed:
                 continue
             except BatchdeckError as error:
                 explain(error.message)

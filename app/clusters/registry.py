@@ -23,7 +23,7 @@ class Address:
     jump_port: int = 22
 
     @classmethod
-    def parse(cls, host: str, port: str, jump: str) -> "Address":
+    def parse(cls, host: str, port: str, jump: str) -> Address:
         name, number = _host_and_port(host, "host", port)
         if not jump.strip():
             return cls(name, number)

@@ -54,7 +54,7 @@ class Storage:
     @classmethod
     async def of(
         cls, db: Database, links: Links, profiles: Profiles, person: Person, cluster: str
-    ) -> "Storage":
+    ) -> Storage:
         seat = await db.read(connections.working_seat, person, cluster)
         return cls(seat, profiles.target(seat.cluster, seat.connection), links)
 

@@ -11,7 +11,7 @@ from app.remote.client import Worker
 from app.remote.commands import Command
 from app.remote.errors import RemoteError
 
-_PROBE = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
+_PROBE = Path(__file__).with_name("probe.py").read_text()
 
 
 class Process(BaseModel):

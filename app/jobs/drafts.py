@@ -40,7 +40,7 @@ class Origin:
     name: str
 
     @classmethod
-    def of(cls, job: Job) -> "Origin | None":
+    def of(cls, job: Job) -> Origin | None:
         if not job.template_id:
             return None
         return cls(job.template_id, job.template_version or 0, job.template_name or "")
@@ -59,7 +59,7 @@ class Draft:
     needs: Sequence[Need] = ()
     spec: JobSpec | None = None
     overrides: Resources | None = None
-    full_job: "Draft | None" = None  # For a test run.
+    full_job: Draft | None = None  # For a test run.
     origin: Origin | None = None
     session_kind: str | None = None
 

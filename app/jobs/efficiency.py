@@ -22,7 +22,7 @@ class Efficiency(BaseModel):
     busy_cpus: float | None  # How many were at work, on average.
 
     @classmethod
-    def of(cls, run: Run) -> "Efficiency":
+    def of(cls, run: Run) -> Efficiency:
         start, measured = run.started_at, run.measured_at
         seconds = (measured - start).total_seconds() if start and measured else None
         busy_cpus = _share(run.cpu_seconds, seconds)

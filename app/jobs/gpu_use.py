@@ -27,7 +27,7 @@ class Point(BaseModel):
     def use(self) -> float | None:
         return self.use_sum / self.use_count if self.use_count else None
 
-    def add(self, other: "Point") -> None:
+    def add(self, other: Point) -> None:
         self.use_sum += other.use_sum
         self.use_count += other.use_count
         self.memory = max(self.memory, other.memory)

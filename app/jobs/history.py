@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Select, tuple_
 from sqlmodel import Session, col, select
@@ -19,7 +19,6 @@ from app.web.spreadsheets import to_csv
 PAGE = 50
 LONGEST_NOTE = 10_000
 
-Q = TypeVar("Q", bound="Select[*tuple[Any, ...]]")
 
 _EXPORTED: dict[str, Any] = {
     "id": Job.id,
@@ -46,7 +45,7 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None
 
-    def applied_to(self, query: Q, person: Person) -> Q:
+    def applied_to[Q: Select[*tuple[Any, ...]]](self, query: Q, person: Person) -> Q:
         conditions = [col(Job.owner_id) == person.id]
         if self.words.strip():
             conditions.append(search.matching(self.words))

@@ -5,16 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple
 
 from sqlmodel import Session
 
 from app.clusters.models import Connection
 from app.db import Database, bytes_in_use
 from app.spec.quantities import DAY
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 BYTES_A_DAY = 2 * 2**30
 SHORT_WRITE = 0.5  # Each second beyond it is paid for with nine of rest.
@@ -67,7 +64,7 @@ class Share:
                 await self.db.write(_tell, self.connection.id)
             await asyncio.sleep(pause)
 
-    async def write(
+    async def write[**P, T](
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Like `Database.write`, in the member's turn and at their cost."""
@@ -77,7 +74,7 @@ class Share:
         return result
 
 
-def measured(
+def measured[**P, T](
     work: Callable[Concatenate[Session, P], T],
 ) -> Callable[Concatenate[Session, P], tuple[T, Cost]]:
     """There is one writer at a time, so all that the database grows by is this work's."""

@@ -34,7 +34,7 @@ class Request:
     arguments: Sequence[str] = ()
 
     @classmethod
-    def of(cls, profiles: Profiles, seat: Seat, source: Source) -> "Request":
+    def of(cls, profiles: Profiles, seat: Seat, source: Source) -> Request:
         """For a test run, that is the job which it was cut down from."""
         scheduler = profiles.scheduler(seat.cluster)
         target = profiles.target(seat.cluster, seat.connection)
@@ -48,7 +48,7 @@ class Request:
         return cls(scheduler, target, overrides, source.script, folder, arguments)
 
     @classmethod
-    def drafted(cls, profiles: Profiles, draft: Draft) -> "Request":
+    def drafted(cls, profiles: Profiles, draft: Draft) -> Request:
         fields, batch = draft.spec or draft.overrides or Resources(), draft.batch
         scheduler = profiles.scheduler(draft.seat.cluster)
         return cls(scheduler, draft.target, fields, batch.script, batch.folder, batch.arguments)
@@ -70,10 +70,10 @@ class Request:
     def shell(self) -> str:
         return self.spec.command if self.spec else self.script
 
-    def with_shell(self, text: str) -> "Request":
+    def with_shell(self, text: str) -> Request:
         return self.changed(command=text) if self.spec else replace(self, script=text)
 
-    def changed(self, **changes: Any) -> "Request":
+    def changed(self, **changes: Any) -> Request:
         """Further directives win over fields, so those that speak of the same things go."""
         resources = changes.keys() & Resources.model_fields.keys()
         kept = [
@@ -83,7 +83,7 @@ class Request:
         ]
         return replace(self, fields=self.fields.model_copy(update={**changes, "directives": kept}))
 
-    def for_tasks(self, tasks: Sequence[int]) -> "Request":
+    def for_tasks(self, tasks: Sequence[int]) -> Request:
         earlier = self.resources
         throttle = earlier.throttle or (earlier.array and Array.parse(earlier.array).throttle)
         return self.changed(array=format_tasks(tasks), throttle=throttle or None)

@@ -1,7 +1,7 @@
 """Making and changing templates. Pages and the API both come here."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 from sqlmodel import Session, col, select
 
@@ -19,7 +19,6 @@ from app.spec.site import Target
 from app.spec.values import Text, Value
 
 Outcome = Literal["created", "updated", "unchanged"]
-D = TypeVar("D", bound=Document)
 
 
 class SaveOptions(Value):
@@ -44,14 +43,12 @@ class Author:
     share_anyway: bool = False
 
     @classmethod
-    def of(
-        cls, session: Session, /, profiles: Profiles, person: Person, **wishes: bool
-    ) -> "Author":
+    def of(cls, session: Session, /, profiles: Profiles, person: Person, **wishes: bool) -> Author:
         seats = connections.seats_of(session, person)
         homes = [profiles.target(seat.cluster, seat.connection) for seat in seats]
         return cls(person, homes, **wishes)
 
-    def portable(self, content: D) -> D:
+    def portable[D: Document](self, content: D) -> D:
         return content.with_jobs(self._portable_job)
 
     def _portable_job(self, content: Content) -> Content:

@@ -62,7 +62,7 @@ class Content(Document):
             raise ValueError("`folder`, `arguments` and `overrides` are for scripts.")
         return self
 
-    def with_jobs(self, change: Callable[["Content"], "Content"]) -> "Content":
+    def with_jobs(self, change: Callable[[Content], Content]) -> Content:
         return change(self)
 
     @property

@@ -23,7 +23,7 @@ Description = Annotated[
 ]
 
 
-KINDS: dict[str, type["Document"]] = {}
+KINDS: dict[str, type[Document]] = {}
 
 
 class Document(Value):
@@ -47,7 +47,7 @@ class Document(Value):
         return document
 
     @abstractmethod
-    def with_jobs(self, change: Callable[["Content"], "Content"]) -> Self:
+    def with_jobs(self, change: Callable[[Content], Content]) -> Self:
         """The same, with each job that it holds changed."""
 
     def stored(self) -> dict[str, Any]:

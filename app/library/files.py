@@ -11,6 +11,7 @@ from app.library.models import JOB, Version
 from app.spec.findings import Blocked, validated
 from app.spec.values import LONGEST_SCRIPT
 from app.web import diffs
+lazy from app.library import toml_writing  # To keep the portal small at rest.
 
 ENDING = ".batchdeck.toml"
 LARGEST = 2 * LONGEST_SCRIPT
@@ -19,8 +20,6 @@ _HEADING = "# A Batchdeck template.\n"
 
 
 def write(content: Document) -> str:
-    from app.library import toml_writing  # On first use, to keep the portal small at rest.
-
     held = ({} if content.kind == JOB else {"kind": content.kind}) | content.stored()
     return _HEADING + toml_writing.dumps(held)
 

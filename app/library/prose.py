@@ -3,18 +3,13 @@
 import textwrap
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+lazy from markdown_it import MarkdownIt  # To keep the portal small at rest.
 
 
 @cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt  # Loaded on first use, to keep the portal small at rest.
-
+def _parser() -> MarkdownIt:
     # HTML is escaped rather than filtered, and the parser links to no script. An image would tell
     # another site who reads the page.
     return MarkdownIt("js-default").disable("image")

@@ -19,7 +19,7 @@ class Audience:
     group: str | None = None
 
     @classmethod
-    def parse(cls, choice: str) -> "Audience":
+    def parse(cls, choice: str) -> Audience:
         """From a form's `private`, `lab` or `group:NAME`."""
         kind, _, group = choice.partition(":")
         if kind not in list(Visibility):

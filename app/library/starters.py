@@ -21,7 +21,7 @@ class Recipe(Value):
 
 @cache
 def recipes() -> dict[str, Recipe]:
-    tables = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text(encoding="utf-8"))
+    tables = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text())
     return {
         name: Recipe(title=table.pop("title"), summary=table.pop("summary"), spec=table)
         for name, table in tables.items()

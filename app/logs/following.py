@@ -30,7 +30,7 @@ class Place:
     checksum: int | None = None  # Of the overlap, if the viewer has seen it.
 
     @classmethod
-    def after(cls, chunk: Chunk) -> "Place":
+    def after(cls, chunk: Chunk) -> Place:
         return cls(chunk.end, zlib.crc32(chunk.data[-OVERLAP:]))
 
     @property

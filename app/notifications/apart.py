@@ -5,17 +5,13 @@ import pickle
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 from app.errors import BatchdeckError, Unavailable
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 DEADLINE = 60.0
 
 
-async def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def call[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     # Not multiprocessing, which would import the whole portal again. What libraries log is
     # dropped, since it quotes URLs that are secrets.
     process = await asyncio.create_subprocess_exec(

@@ -1,20 +1,20 @@
 """Everything that touches Apprise, to be called `apart`.
 
-Apprise would add 22 MB to the portal for good, so only these functions import it. In turn this
+Apprise would add 22 MB to the portal for good, so only that process loads it. In turn this
 module imports neither the database nor the web, so that its process starts quickly.
 """
 
 import logging
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
+lazy from apprise.plugins import url_to_dict
 
 from app.errors import Invalid, Unavailable
 from app.notifications.chats import Policy, apprise_url
 from app.notifications.messages import Entry, Message, compose
-
-if TYPE_CHECKING:
-    from apprise import NotifyBase
 
 LONGEST_URL = 2000
 _MALFORMED = "Part of that address is missing or wrong. Copy the whole of it again."
@@ -41,14 +41,10 @@ def send_mail(relay: str, address: str, entries: Sequence[Entry], home: str) -> 
 
 
 def _parse(url: str) -> dict[str, Any] | None:
-    from apprise.plugins import url_to_dict
-
     return url_to_dict(url) if len(url) <= LONGEST_URL else None
 
 
-def _plugin(parsed: dict[str, Any] | None, complaint: str, **options: object) -> "NotifyBase":
-    from apprise import Apprise, AppriseAsset
-
+def _plugin(parsed: dict[str, Any] | None, complaint: str, **options: object) -> NotifyBase:
     # A redirect could lead from an allowed host to any other.
     asset = AppriseAsset(app_id="Batchdeck", app_desc="Batchdeck", http_redirects=False)
     plugin = Apprise.instantiate(parsed | options, asset=asset) if parsed else None
@@ -57,9 +53,7 @@ def _plugin(parsed: dict[str, Any] | None, complaint: str, **options: object) ->
     return plugin
 
 
-def _notify(plugin: "NotifyBase", message: Message, complaint: str) -> None:
-    from apprise import Apprise, NotifyFormat, NotifyType
-
+def _notify(plugin: NotifyBase, message: Message, complaint: str) -> None:
     with Apprise(plugin).notify(
         message.body,
         message.title,

@@ -53,7 +53,7 @@ class Chunk:
     def end(self) -> int:
         return self.offset + len(self.data)
 
-    def between(self, start: int, end: int) -> "Chunk":
+    def between(self, start: int, end: int) -> Chunk:
         """As much as it holds of the file from `start` to `end`."""
         start, end = (min(max(at - self.offset, 0), len(self.data)) for at in (start, end))
         return Chunk(self.offset + start, self.data[start:end], self.size)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from app.remote.worker import ADVICE
 
-_TOOLS = Path(__file__).with_name("tools.py").read_text(encoding="utf-8")
-_SCANNER = Path(__file__).with_name("scanner.py").read_text(encoding="utf-8")
+_TOOLS = Path(__file__).with_name("tools.py").read_text()
+_SCANNER = Path(__file__).with_name("scanner.py").read_text()
 
 LONGEST_REPORT = 32 * 2**20  # For the few commands whose output grows with a member's jobs.
 LONGEST_COMPLAINT = 4000

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from app.errors import Invalid
 from app.remote.commands import Command, Result
@@ -28,11 +28,9 @@ from app.spec.resources import Resources
 from app.spec.site import Target
 from app.spec.values import Text, Value
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Query(Generic[T]):
+class Query[T]:
     """A command, and the way to read its output when it succeeds."""
 
     command: Command

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from app.remote.errors import AnswerTooLong
 from app.schedulers.reports import Report
@@ -12,7 +12,6 @@ from app.spec.arrays import parse_tasks
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 MOST_REPORTS = 50_000
 MOST_WAITING = 500_000
@@ -40,7 +39,7 @@ def bounded(reports: Iterable[Report]) -> list[Report]:
     return taken
 
 
-def readable(records: Iterable[T], read: Callable[[T], Report]) -> Iterator[Report]:
+def readable[T](records: Iterable[T], read: Callable[[T], Report]) -> Iterator[Report]:
     """Skips the others, with one line in the log however many they are."""
     skipped, problem = 0, ""
     for record in records:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from app.spec.findings import Finding, error
 
@@ -18,11 +17,8 @@ class Option:
     line: int = 0  # 0 for one that is not in the script.
 
 
-OptionT = TypeVar("OptionT", bound=Option)
-
-
 @dataclass
-class Header(Generic[OptionT]):
+class Header[OptionT: Option]:
     options: list[OptionT] = field(default_factory=list)
     problems: list[tuple[int, str]] = field(default_factory=list)
 

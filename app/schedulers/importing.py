@@ -1,12 +1,12 @@
 """Moving a script's options into a spec's fields, and the rest of it into the command."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic
+from typing import Any
 
 from pydantic import ValidationError
 
 from app.schedulers.base import Imported
-from app.schedulers.headers import Header, OptionT
+from app.schedulers.headers import Header, Option
 from app.spec.findings import Finding, validated
 from app.spec.job import JobSpec
 from app.spec.lifting import lift
@@ -15,7 +15,7 @@ from app.spec.lifting import lift
 Plain = Mapping[str, tuple[str, Callable[[str], str]]]
 
 
-class Reader(Generic[OptionT]):
+class Reader[OptionT: Option]:
     def __init__(self, header: Header[OptionT]) -> None:
         self.header = header
         self.left = header.effective()

@@ -24,7 +24,7 @@ class Call:
         """Each keeps its position, so that a command can be taken exactly as it was typed."""
         return [(match.start(), shlex.split(match[0])[0]) for match in _WORD.finditer(self.text)]
 
-    def split_at_operator(self) -> tuple["Call", str]:
+    def split_at_operator(self) -> tuple[Call, str]:
         """The call alone, and what the shell keeps for itself: a pipe or a redirection."""
         own = re.match(rf"""(?:{_QUOTED}|\$\([^()]*\)|(?! [0-9]>)[^|&;<>"'\\])*""", self.text)
         end = own.end() if own else 0

@@ -17,7 +17,7 @@ class Array:
     throttle: int | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "Array":
+    def parse(cls, text: str) -> Array:
         compact = re.sub(r"\s*([-,:%])\s*", r"\1", text.strip().replace("\N{EN DASH}", "-"))
         ranges, percent, throttle = re.sub(r"[][]", "", compact).partition("%")
         if percent and not re.fullmatch(r"[0-9]{1,9}", throttle):

@@ -1,14 +1,12 @@
 """What checking a job turns up. Errors block its submission; the rest do not."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
 from app.errors import Invalid, explain
 from app.spec.values import Value
-
-M = TypeVar("M", bound=Value)
 
 
 class Fix(Value):
@@ -58,7 +56,7 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
 
 
-def validated(model: type[M], data: Mapping[str, Any]) -> M:
+def validated[M: Value](model: type[M], data: Mapping[str, Any]) -> M:
     """The model, or `Blocked` with a finding for each field that is wrong."""
     try:
         return model.model_validate(data)

@@ -43,7 +43,7 @@ class Resources(Value):
     mail: Mail | None = None
     directives: list[Line] = Field(default=[], max_length=200)
 
-    def overridden_by(self, overrides: "Resources") -> Self:
+    def overridden_by(self, overrides: Resources) -> Self:
         return self.model_copy(update={name: value for name, value in overrides if value})
 
     @property

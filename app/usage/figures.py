@@ -41,7 +41,7 @@ CHARTED = ("gpu", "cpu", "ram", "jobs")
 
 class Figures(Amounts):
     @staticmethod
-    def of(cells: Iterable[Cell], amounts: Sequence[str] = AMOUNTS) -> "Figures":
+    def of(cells: Iterable[Cell], amounts: Sequence[str] = AMOUNTS) -> Figures:
         columns = islice(zip(*cells, strict=True), 1, None)
         # A report has hundreds, and copying is several times quicker than validating.
         return NOTHING.model_copy(update=dict(zip(amounts, map(sum, columns), strict=False)))

@@ -41,14 +41,14 @@ class Period:
     now: int
 
     @classmethod
-    def named(cls, calendar: Calendar, now: int, name: str) -> "Period":
+    def named(cls, calendar: Calendar, now: int, name: str) -> Period:
         if not (preset := PRESETS.get(name)):
             raise Invalid(f"Choose a period from: {', '.join(PRESETS)}.", field="period")
         start = calendar.edge(preset.step, now, preset.first)
         return cls(calendar, Span(start, calendar.edge(preset.step, now, preset.last + 1)), now)
 
     @classmethod
-    def between(cls, calendar: Calendar, now: int, first: str, last: str) -> "Period":
+    def between(cls, calendar: Calendar, now: int, first: str, last: str) -> Period:
         """Each is a date, which counts whole, or a moment. By default, 30 days up to today."""
         end = _read(calendar, last, "to", ahead=1) if last else calendar.edge(Step.DAY, now, 1)
         start = _read(calendar, first, "from") if first else calendar.edge(Step.DAY, end - 1, -29)
@@ -62,7 +62,7 @@ class Period:
         return Span(self.span.start, min(self.span.end, self.calendar.edge(Step.DAY, self.now, 1)))
 
     @cached_property
-    def before(self) -> "Period":
+    def before(self) -> Period:
         """As many months, days or seconds. Of an unfinished period, as much as has gone by."""
         calendar, (start, end) = self.calendar, self.span
         first, after = calendar.day(start), calendar.day(end)
@@ -81,7 +81,7 @@ class Period:
         days = self.elapsed.seconds / DAY
         return Step.DAY if days < 46 else Step.WEEK if days < 185 else Step.MONTH
 
-    def divided(self, step: Step) -> list["Period"]:
+    def divided(self, step: Step) -> list[Period]:
         """Its days, weeks or months so far. The first and the last may be partial."""
         if self.elapsed.seconds > MOST_STEPS * DAY * {Step.DAY: 1, Step.WEEK: 7}.get(step, 31):
             message = f"That is more than {MOST_STEPS:,} {step}s. Choose a shorter period."

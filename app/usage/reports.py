@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sqlmodel import Session
 
@@ -15,8 +15,6 @@ from app.usage.ledger.models import AMOUNTS
 from app.usage.ledger.summing import Cell
 from app.usage.periods import Period
 from app.usage.scopes import Dimension, Scope
-
-K = TypeVar("K", bound=Hashable)
 
 
 class Line(NamedTuple):
@@ -68,10 +66,10 @@ def lines_by(session: Session, made: Report, by: Dimension | Step) -> list[Line]
     spans = [part.span for part in parts]
     cells = summing.by_part(session, made.period.calendar, made.scope.windows, spans)
     keys = (by.first_day(part.first_day).isoformat() for part in parts)
-    return list(map(Line, keys, in_order(cells, len(parts))))
+    return list(map(Line, keys, in_order(cells, len(parts)), strict=True))
 
 
-def grouped(cells: Iterable[Cell], key_of: Mapping[int, K]) -> dict[K, Figures]:
+def grouped[K: Hashable](cells: Iterable[Cell], key_of: Mapping[int, K]) -> dict[K, Figures]:
     """Summed by their strands' keys, without those that come to nothing."""
     groups = defaultdict(list)
     for cell in cells:

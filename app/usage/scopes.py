@@ -71,7 +71,7 @@ class Scope:
             self.require_detail()
         return {strand_id: getattr(labels, by) for strand_id, labels in self.labels.items()}
 
-    def only(self, by: Dimension, wanted: Collection[str]) -> "Scope":
+    def only(self, by: Dimension, wanted: Collection[str]) -> Scope:
         keys = self.keys(by)
         return replace(self, labels={one: self.labels[one] for one in keys if keys[one] in wanted})
 

@@ -15,7 +15,7 @@ class Span(NamedTuple):
     def seconds(self) -> int:
         return max(self.end - self.start, 0)
 
-    def within(self, other: "Span") -> "Span":
+    def within(self, other: Span) -> Span:
         return Span(max(self.start, other.start), min(self.end, other.end))
 
 
@@ -44,7 +44,7 @@ def clipped(spans: Iterable[Span], to: Span) -> Spans:
 
 def without(span: Span, holes: Iterable[Span]) -> Spans:
     edges = [span.start, *(edge for hole in clipped(holes, span) for edge in hole), span.end]
-    return joined(map(Span, edges[::2], edges[1::2]))
+    return joined(map(Span, edges[::2], edges[1::2], strict=True))
 
 
 def covers(spans: Iterable[Span], moment: int) -> bool:

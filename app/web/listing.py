@@ -1,14 +1,10 @@
 """The shape of every list in the API."""
 
-from typing import Generic, TypeVar
-
 from fastapi import Request
 from pydantic import BaseModel
 
-T = TypeVar("T")
 
-
-class Listing(BaseModel, Generic[T]):
+class Listing[T](BaseModel):
     items: list[T]
     next: str | None = None  # The address of the following page.
 

@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 from app.errors import BatchdeckError
 from app.paths import TEMPLATES
 from app.web.assets import icon, static_url
+lazy from app.web import highlighting  # To keep the portal small at rest.
 
 LONGEST_HIGHLIGHTED = 10_000  # Colours take about a millisecond for each thousand characters.
 
@@ -56,8 +57,6 @@ def query(context: Context, **changes: object) -> str:
 def script_lines(script: str) -> list[Markup]:
     if len(script) > LONGEST_HIGHLIGHTED:
         return [escape(script.removesuffix("\n"))]
-    from app.web import highlighting  # On first use, to keep the portal small at rest.
-
     return highlighting.lines(script)
 
 

@@ -1,6 +1,6 @@
 """Routes name the long-lived objects that they need, and `main` supplies them."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends
 from fastapi.requests import HTTPConnection
@@ -8,10 +8,8 @@ from fastapi.requests import HTTPConnection
 from app.db import Database
 from app.settings import Settings
 
-T = TypeVar("T")
 
-
-def service_of(request: HTTPConnection, kind: type[T]) -> T:
+def service_of[T](request: HTTPConnection, kind: type[T]) -> T:
     """For what runs with every request: FastAPI would resolve a dependency at each mention."""
     found: T = request.app.state.services[kind]
     return found

@@ -47,7 +47,7 @@ class Caller:
                 # A stream of events does not end, and an archive may be of the whole system.
                 if not re.search("event-stream|tar", reply.headers.get("content-type", "")):
                     reply.read()
-        except (httpx.RemoteProtocolError, httpx.ReadError):
+        except httpx.RemoteProtocolError, httpx.ReadError:
             status = 500
         self.statuses[status] += 1
         self.routes.add(route)

@@ -44,5 +44,5 @@ class Signature(Value):
 
 @cache
 def signatures() -> dict[str, Signature]:
-    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+    text = Path(__file__).with_suffix(".toml").read_text()
     return {name: Signature(name=name, **table) for name, table in tomllib.loads(text).items()}

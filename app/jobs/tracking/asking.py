@@ -2,15 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import TypeVar
 
 from app.clusters.models import Connection
 from app.remote.client import Worker
 from app.remote.errors import RemoteError, RemoteFileMissing
 from app.schedulers.base import Query, Scheduler
 from app.spec.site import Target
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -21,7 +18,7 @@ class Round:
     target: Target
     commands: int = 0
 
-    async def ask(self, query: Query[T]) -> T:
+    async def ask[T](self, query: Query[T]) -> T:
         self.commands += 1
         return await asyncio.to_thread(query.read, await self.worker.output_of(query.command))
 

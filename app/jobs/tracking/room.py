@@ -27,7 +27,7 @@ class Room:
     was_short: bool = False
 
     @classmethod
-    def of(cls, session: Session, connection: Connection) -> "Room":
+    def of(cls, session: Session, connection: Connection) -> Room:
         """Submissions under way come first, then the portal's own jobs, and the oldest."""
         runs = select(func.count()).where(Run.job_id == Job.id).scalar_subquery()
         tracked = select(Job.id, Job.scheduler_id, Job.tasks, runs)

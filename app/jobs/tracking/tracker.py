@@ -207,7 +207,7 @@ class Tracker:
                     self.pace.hint(of_tasks=all(map(is_of_a_task, self._marks - seen)))
             except Unreachable:
                 self.pace.hint()
-            except (RemoteError, NotConnected):
+            except RemoteError, NotConnected:
                 return  # Tracking goes on without hints.
 
     def _stop_watching(self) -> None:

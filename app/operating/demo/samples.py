@@ -38,5 +38,5 @@ class Samples(Value):
 
 @cache
 def samples() -> Samples:
-    text = Path(__file__).with_name("samples.toml").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("samples.toml").read_text()
     return Samples.model_validate(tomllib.loads(text))

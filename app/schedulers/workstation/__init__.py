@@ -35,7 +35,7 @@ from app.spec.quantities import format_duration, parse_duration
 from app.spec.resources import Resources
 from app.spec.site import Target
 
-_RUNNER = Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
+_RUNNER = Path(__file__).with_name("runner.py").read_text()
 _NO_QUEUE = "This machine has no queue"
 
 

@@ -43,7 +43,7 @@ class FiguresOut(BaseModel):
     failed_cpu_hours: float | None
 
     @classmethod
-    def of(cls, figures: Figures) -> "FiguresOut":
+    def of(cls, figures: Figures) -> FiguresOut:
         return cls.model_validate(figures.published())
 
 
