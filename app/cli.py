@@ -1,7 +1,6 @@
 """The `batchdeck` command."""
 
 import asyncio
-import gc
 import logging
 import secrets
 import signal
@@ -112,10 +111,7 @@ def _serve_until_stopped(
     sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
     app = create_app(settings)
     click.echo(greeting)
-    gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
-    # A page hands the interpreter over at each query, and by default waits 5 ms to get it
-    # back from a busy thread, such as one that reads a year of accounting.
-    sys.setswitchinterval(0.0002)
+    serving.tune_process()
     with suppress(KeyboardInterrupt):
         Server(app, **options).run([listener])
 

@@ -10,11 +10,11 @@ from app.clusters.link import Link
 from app.db import now
 from app.errors import BatchdeckError
 from app.interactive.places import Place
-from app.interactive.racing import first_of
 from app.interactive.scrollback import Scrollback
 from app.interactive.sign_ins import SignIns, Visitor
 from app.remote.channels import MOST_TERMINALS, Pty, Size
 from app.remote.errors import Unreachable
+from app.web.racing import first_of
 
 UNWATCHED_LIFETIME = 12 * 3600.0
 PIECE = 32 * 1024

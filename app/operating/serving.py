@@ -1,17 +1,22 @@
 """What must hold before the portal serves: a current database to itself, and a safe way in."""
 
+import ctypes
 import fcntl
+import gc
 import ipaddress
-import multiprocessing
 import socket
 import ssl
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+lazy import multiprocessing
 
 from app import db
 from app.errors import Conflict, Invalid
 from app.settings import Settings
+
+M_ARENA_MAX = -8  # From malloc.h.
 
 
 @contextmanager
@@ -35,6 +40,17 @@ def migrate_apart(settings: Settings) -> None:
     if not db.is_current(settings):
         (process := multiprocessing.get_context("fork").Process(target=attempt)).start()
         process.join()
+
+
+def tune_process() -> None:
+    """Call it once all is imported, and before threads start."""
+    gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
+    # A page hands the interpreter over at each query, and by default waits 5 ms to get it
+    # back from a busy thread, such as one that reads a year of accounting.
+    sys.setswitchinterval(0.0002)
+    # Or glibc gives each thread a heap of its own, which stays at its largest size.
+    with suppress(AttributeError):  # Other C libraries have no such setting.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def listen(settings: Settings) -> socket.socket:

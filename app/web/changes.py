@@ -7,8 +7,6 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi.sse import ServerSentEvent
-
 from app.web.services import service
 
 # Clients reconnect, which is when their sign-in is checked again.
@@ -56,10 +54,6 @@ class Changes:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(left):
                         await feed.next.wait()
-
-
-def changed_event(version: int) -> ServerSentEvent:
-    return ServerSentEvent(event="changed", raw_data=str(version))
 
 
 Updates = Annotated[Changes, service(Changes)]

@@ -1,10 +1,8 @@
 """Joining, signing in and signing out."""
 
-from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.accounts import credentials, invitations, people
 from app.accounts.access import COOKIE, Viewer, address_of, sign_in_and_go
@@ -12,7 +10,8 @@ from app.accounts.gate import Gate
 from app.accounts.passwords import hash_password
 from app.db import Database
 from app.errors import BatchdeckError
-from app.web.changes import Updates, changed_event
+from app.web.changes import Updates
+from app.web.events import EventStream, event
 from app.web.forms import Typed
 from app.web.rendering import redirect, render
 from app.web.security import local_path
@@ -77,8 +76,8 @@ async def join(
     return await sign_in_and_go(request, db, person, "/")
 
 
-@router.get("/events", response_class=EventSourceResponse)
-async def events(viewer: Viewer, changes: Updates, seen: int = 0) -> AsyncIterator[ServerSentEvent]:
+@router.get("/events")
+async def events(viewer: Viewer, changes: Updates, seen: int = 0) -> Response:
     """Tells a page without logs when to fetch itself again."""
-    async for version in changes.follow(viewer.id, seen):
-        yield changed_event(version)
+    versions = changes.follow(viewer.id, seen)
+    return EventStream(event("changed", version) async for version in versions)

@@ -13,10 +13,10 @@ from websockets.typing import Subprotocol
 from websockets.uri import WebSocketURI
 
 from app.interactive.notebooks.holding import Hold
-from app.interactive.racing import first_of
 from app.remote.channels import Writer
 from app.remote.client import Reader
 from app.remote.errors import RemoteError
+from app.web.racing import first_of
 
 Tunnel = tuple[Reader, Writer]
 Header = tuple[bytes, bytes]

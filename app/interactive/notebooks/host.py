@@ -15,9 +15,9 @@ from app.interactive.notebooks import addresses, forwarding
 from app.interactive.notebooks.holding import Holdings
 from app.interactive.notebooks.passes import TICKET_LIFETIME, Passes
 from app.interactive.notebooks.servers import Servers, notebook_at
-from app.interactive.racing import first_of
 from app.interactive.sign_ins import SignIns
 from app.settings import Settings
+from app.web.racing import first_of
 from app.web.rendering import redirect
 from app.web.security import from_another_site, local_path, refusal
 

@@ -16,12 +16,12 @@ from app.clusters.profiles import Sites
 from app.errors import BatchdeckError
 from app.interactive import places
 from app.interactive.places import Place
-from app.interactive.racing import first_of
 from app.interactive.sign_ins import Visitors, sign_in_of
 from app.interactive.terminal import Screen, Status, Terminal
 from app.interactive.terminals import OpenTerminals
 from app.remote.channels import Size
 from app.web.forms import Id
+from app.web.racing import first_of
 from app.web.services import Db
 
 Number = Annotated[int, Query(ge=1, le=999)]

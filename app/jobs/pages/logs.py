@@ -1,12 +1,11 @@
 """A job page's logs."""
 
 from base64 import b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
-from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.accounts.access import Viewer
 from app.jobs.models import NO_TASK
@@ -14,6 +13,7 @@ from app.jobs.output import (
     PATIENCE,
     Changed,
     Ended,
+    Event,
     JobOutput,
     OwnTask,
     Stream,
@@ -23,7 +23,7 @@ from app.logs import reading
 from app.logs.files import LogFile
 from app.logs.following import Piece, Place
 from app.logs.searching import Hits, Search, line_at
-from app.web.changes import changed_event
+from app.web.events import EventStream, event
 from app.web.forms import Offset
 
 # A `Place` as the page hands it back: the offset, and perhaps the checksum.
@@ -66,7 +66,7 @@ async def search_log(log: Log, search: Annotated[Search, Depends()]) -> Hits:
     return await search.run(log)
 
 
-@router.get("/jobs/{job_id}/events", response_class=EventSourceResponse)
+@router.get("/jobs/{job_id}/events")
 async def events(
     viewer: Viewer,
     view: OwnTask,
@@ -74,28 +74,32 @@ async def events(
     seen: int = 0,
     stdout: Resume = None,
     stderr: Resume = None,
-) -> AsyncIterator[ServerSentEvent]:
+) -> Response:
     """The page's one stream: when to fetch itself again, and its logs from where they left off."""
     resumed = {"stdout": stdout, "stderr": stderr}
     places = {stream: _place(resumed[stream]) for stream in view.streams}
-    async with aclosing(output.watch(viewer, view, places, skim=True)) as happenings:
-        async for event in happenings:
-            match event:
+    return EventStream(_as_events(output.watch(viewer, view, places, skim=True), seen))
+
+
+async def _as_events(happenings: AsyncGenerator[Event], seen: int) -> AsyncGenerator[bytes]:
+    async with aclosing(happenings):
+        async for happening in happenings:
+            match happening:
                 case Written(stream, piece):
                     yield _log_event(stream, piece)
                 case Changed(version) if version != seen:
-                    yield changed_event(version)
+                    yield event("changed", version)
                 case Ended():
-                    yield ServerSentEvent(event="end", data=vars(event))
+                    yield event("end", vars(happening))
 
 
 def _place(resume: str | None) -> Place | None:
     return Place(*map(int, resume.split("-"))) if resume else None
 
 
-def _log_event(stream: Stream, piece: Piece) -> ServerSentEvent:
+def _log_event(stream: Stream, piece: Piece) -> bytes:
     # Bytes, not text: the page has to know the offset of every line, whatever the log holds.
     data = b64encode(piece.data).decode()
     resume = "-".join(str(number) for number in vars(piece.resume).values() if number is not None)
     details = vars(piece) | {"stream": stream, "data": data, "resume": resume}
-    return ServerSentEvent(event="log", data=details)
+    return event("log", details)
