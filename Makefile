@@ -19,7 +19,7 @@ demo: .venv/run.installed
 test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses $(PROCESSES) $(ARGS)
 
-## Run the tests that take long, or need Caddy, Node.js or bubblewrap. They restart the test cluster's daemons.
+## Run the tests that take long, or need Caddy, Node.js 26 or bubblewrap. They restart the test cluster's daemons.
 soak: .venv/soak.installed
 	$(BIN)/pytest tests/soak $(ARGS)
 

@@ -30,8 +30,6 @@ PARTS = {
         starting,
         pages,
         composing,
-        submitting,
-        pipelines,
         watching,
         tracking,
         listing,
@@ -40,6 +38,9 @@ PARTS = {
         terminals,
         usage,
         backfill,
+        # Last, since Slurm lists the 1,400 jobs that they leave behind for five more minutes.
+        submitting,
+        pipelines,
     )
 }
 
