@@ -6,7 +6,7 @@ FastAPI's own takes twice the memory for each stream, and a lab has hundreds ope
 import asyncio
 import json
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from fastapi.responses import StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
@@ -29,14 +29,21 @@ class EventStream(StreamingResponse):
         self._events = events
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._events):
-            await first_of(self.stream_response(send), self._ping_until_left(receive, send))
+        async def write(body: bytes, *, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": body, "more_body": more})
 
-    async def _ping_until_left(self, receive: Receive, send: Send) -> None:
-        while True:
-            try:
-                async with asyncio.timeout(PING_EVERY):
-                    return await self.listen_for_disconnect(receive)
-            except TimeoutError:
-                ping = {"type": "http.response.body", "body": KEEPALIVE_COMMENT, "more_body": True}
-                await send(ping)
+        async def relay() -> None:
+            async for body in self._events:
+                await write(body)
+
+        async def ping_until_left() -> None:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(PING_EVERY):
+                        return await self.listen_for_disconnect(receive)
+                await write(KEEPALIVE_COMMENT)
+
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        async with aclosing(self._events):
+            await first_of(relay(), ping_until_left())
+        await write(b"", more=False)  # Only now, so that no ping can follow it.

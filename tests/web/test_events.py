@@ -1,4 +1,7 @@
+import asyncio
 import socket
+
+import pytest
 
 from app.accounts.access import COOKIE
 from app.web import admission, events
@@ -33,3 +36,22 @@ def test_a_page_that_is_closed_gives_its_stream_up(alice, monkeypatch):
 
 async def announce(member):
     member.portal.service(Changes).announce(member.person.id)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("turns", range(8))
+async def test_no_ping_follows_the_end_of_a_stream(monkeypatch, turns):
+    monkeypatch.setattr(events, "PING_EVERY", 0)
+    sent = []
+
+    async def ending():
+        yield events.event("changed", 1)
+        for _ in range(turns):
+            await asyncio.sleep(0)
+
+    async def send(message):
+        sent.append(message)
+
+    await events.EventStream(ending())({}, asyncio.Event().wait, send)
+
+    assert [message["more_body"] for message in sent[1:]] == [True] * (len(sent) - 2) + [False]
