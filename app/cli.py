@@ -1,6 +1,7 @@
 """The `batchdeck` command."""
 
 import asyncio
+import gc
 import logging
 import secrets
 import signal
@@ -24,14 +25,14 @@ from app.clusters import registry
 from app.clusters.profiles import Profiles
 from app.db import Database
 from app.errors import BatchdeckError
-from app.operating import backups, doctor, resets, rotation, serving
+from app.operating import serving
 from app.remote import ssh
 from app.settings import Settings
 from app.vault import secret_path
 
-# Building the routes takes most of a second, which other commands are spared.
+# Each command loads only its own. Building the routes alone takes most of a second.
 lazy from app.main import Server, create_app
-lazy from app.operating import demo
+lazy from app.operating import backups, demo, doctor, resets, rotation
 
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -109,9 +110,10 @@ def _serve_until_stopped(
 ) -> None:
     # FastAPI would load all of Pydantic 1, only to see that none of our models is of it.
     sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
+    serving.tune_threads()
     app = create_app(settings)
     click.echo(greeting)
-    serving.tune_process()
+    gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
     with suppress(KeyboardInterrupt):
         Server(app, **options).run([listener])
 

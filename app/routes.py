@@ -58,7 +58,7 @@ def add_routes(app: FastAPI) -> None:
     for feature in _PAGES:
         for router in feature.routers:
             app.include_router(router, dependencies=frame, include_in_schema=False)
-    for router in (*account_pages.public, interactive_pages.sockets):
+    for router in (*account_pages.public, job_pages.streams, interactive_pages.sockets):
         app.include_router(router, include_in_schema=False)
     app.mount(static_url().rstrip("/"), static_files())
 

@@ -192,20 +192,25 @@ class Output:
             revived = finished.is_set() and not current.is_over
             return moved or revived or current.streams != view.streams
 
+        async def keep_up(version: int) -> bool:
+            async with self._turns[person.id]:
+                current = await self._db.read(view_again)
+            await events.put(Changed(version, current.own.job))
+            if is_outdated(current):
+                return False
+            if current.is_over:
+                finished.set()
+            for stream in places.keys() - readers.keys():
+                if (path := self.path(current, stream)) or current.is_over:
+                    paths[stream] = path
+                    readers[stream] = asyncio.create_task(read(stream, current))
+            return True
+
         async def follow_job() -> None:
             with contextlib.suppress(NotFound):
                 async for version in self._changes.follow(person.id):
-                    async with self._turns[person.id]:
-                        current = await self._db.read(view_again)
-                    await events.put(Changed(version, current.own.job))
-                    if is_outdated(current):
+                    if not await keep_up(version):
                         break
-                    if current.is_over:
-                        finished.set()
-                    for stream in places.keys() - readers.keys():
-                        if (path := self.path(current, stream)) or current.is_over:
-                            paths[stream] = path
-                            readers[stream] = asyncio.create_task(read(stream, current))
             await events.put(None)
 
         following = asyncio.create_task(follow_job())

@@ -2,15 +2,14 @@
 
 import ctypes
 import fcntl
-import gc
 import ipaddress
+import multiprocessing
 import socket
 import ssl
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
-lazy import multiprocessing
 
 from app import db
 from app.errors import Conflict, Invalid
@@ -42,9 +41,8 @@ def migrate_apart(settings: Settings) -> None:
         process.join()
 
 
-def tune_process() -> None:
-    """Call it once all is imported, and before threads start."""
-    gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
+def tune_threads() -> None:
+    """Call it before any starts."""
     # A page hands the interpreter over at each query, and by default waits 5 ms to get it
     # back from a busy thread, such as one that reads a year of accounting.
     sys.setswitchinterval(0.0002)

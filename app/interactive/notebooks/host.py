@@ -11,7 +11,7 @@ from app.accounts import credentials
 from app.clusters.links import Links
 from app.db import Database
 from app.errors import BatchdeckError, Forbidden, NotSignedIn
-from app.interactive.notebooks import addresses, forwarding
+from app.interactive.notebooks import addresses
 from app.interactive.notebooks.holding import Holdings
 from app.interactive.notebooks.passes import TICKET_LIFETIME, Passes
 from app.interactive.notebooks.servers import Servers, notebook_at
@@ -20,6 +20,7 @@ from app.settings import Settings
 from app.web.racing import first_of
 from app.web.rendering import redirect
 from app.web.security import from_another_site, local_path, refusal
+lazy from app.interactive.notebooks import forwarding
 
 
 class NotebookHost:

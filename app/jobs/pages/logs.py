@@ -30,6 +30,7 @@ from app.web.forms import Offset
 Resume = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(-[0-9]{1,10})?$")]
 
 router = APIRouter()
+streams = APIRouter()  # Apart, since a stream needs nothing of the frame around pages.
 
 
 async def _log(view: OwnTask, output: JobOutput, stream: Stream = "stdout") -> LogFile:
@@ -66,7 +67,7 @@ async def search_log(log: Log, search: Annotated[Search, Depends()]) -> Hits:
     return await search.run(log)
 
 
-@router.get("/jobs/{job_id}/events")
+@streams.get("/jobs/{job_id}/events")
 async def events(
     viewer: Viewer,
     view: OwnTask,

@@ -200,8 +200,7 @@ class Tracker:
         while True:
             try:
                 worker = await self._link.ready()
-                seat = await self._db.read(connections.seat_of, self._link.connection_id)
-                folder = self._profiles.target(seat.cluster, seat.connection).folder("marks")
+                folder = await self._folder_of_marks()
                 while True:
                     seen, self._marks = self._marks, await worker.watch(folder, self._marks)
                     self.pace.hint(of_tasks=all(map(is_of_a_task, self._marks - seen)))
@@ -209,6 +208,10 @@ class Tracker:
                 self.pace.hint()
             except RemoteError, NotConnected:
                 return  # Tracking goes on without hints.
+
+    async def _folder_of_marks(self) -> str:
+        seat = await self._db.read(connections.seat_of, self._link.connection_id)
+        return self._profiles.target(seat.cluster, seat.connection).folder("marks")
 
     def _stop_watching(self) -> None:
         if self._watching:
