@@ -171,7 +171,7 @@ def _engine(path: Path, *, foreign_keys: bool) -> Engine:
     engine = create_engine(
         url,
         connect_args={"timeout": 30},
-        pool_size=3,  # One that is kept grows to 1.5 MB, and opening another takes a millisecond.
+        pool_size=4,  # One that is kept grows to 1.5 MB, and opening another takes a millisecond.
         max_overflow=-1,
         pool_use_lifo=True,  # The connection used last has the statements prepared.
         hide_parameters=True,  # Errors reach the log, which must hold no script and no digest.

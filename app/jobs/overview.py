@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlmodel import Session, and_, col, func, or_, select
+from sqlmodel import Session, and_, bindparam, col, func, or_, select
 
 from app.accounts.models import Person
 from app.clusters.models import Cluster
@@ -17,6 +17,34 @@ from app.schedulers.reports import FAILED_STATES, FINAL_STATES, State
 SHOWN = 8
 
 _WAITING = (State.SUBMITTING, State.PENDING, State.HELD)
+
+# Built once, since every open overview asks again at each change.
+_IS_OWN = Job.owner_id == bindparam("person")
+_IS_ACTIVE = and_(Job.tracked == True, col(Job.state).not_in(FINAL_STATES))  # noqa: E712
+_IS_PLAIN = and_(col(Job.state).in_([State.PENDING, State.HELD]), col(Job.array).is_(None))
+_REASON = func.coalesce(Job.reason, "")
+_JUST_WAITS = and_(_IS_PLAIN, _REASON.not_in(bindparam("stuck")))
+_WENT_WRONG = or_(
+    col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
+    (col(Job.state) == State.COMPLETED) & col(Job.diagnosis).is_not(None),
+)
+_REASONS = (
+    select(Cluster, _REASON, func.count())
+    .join(Job)
+    .where(_IS_OWN, _IS_ACTIVE, _IS_PLAIN)
+    .group_by(col(Cluster.id), _REASON)
+)
+_OWN = select(Job, Cluster).join(Cluster).where(_IS_OWN)
+_OF_INTEREST = (
+    _OWN.where(_IS_ACTIVE, ~_JUST_WAITS),
+    # Ordered by the bare column, SQLite would walk the whole history by its index.
+    _OWN.where(_IS_ACTIVE, _JUST_WAITS)
+    .order_by(func.julianday(Job.created_at).desc())
+    .limit(SHOWN),
+    _OWN.where(col(Job.ended_at) > bindparam("since"), ~col(Job.dismissed), _WENT_WRONG)
+    .order_by(col(Job.ended_at).desc())
+    .limit(200),
+)
 
 
 @dataclass(frozen=True)
@@ -68,27 +96,11 @@ def _of_interest(
     session: Session, profiles: Profiles, person: Person
 ) -> tuple[list[tuple[Job, Cluster]], int]:
     """With how many are left out, since thousands may wait with nothing to be said of them."""
-    own = select(Job, Cluster).join(Cluster).where(Job.owner_id == person.id)
-    is_active = and_(Job.tracked == True, col(Job.state).not_in(FINAL_STATES))  # noqa: E712
-    is_plain = and_(col(Job.state).in_([State.PENDING, State.HELD]), col(Job.array).is_(None))
-    reason = func.coalesce(Job.reason, "")
-    queued = select(Cluster, reason, func.count()).join(Job).group_by(col(Cluster.id), reason)
-    kinds = session.exec(queued.where(Job.owner_id == person.id, is_active, is_plain)).all()
+    params: dict[str, object] = {"person": person.id, "since": now() - RECENT}
+    kinds = session.exec(_REASONS, params=params).all()
     stuck = {why for cluster, why, _ in kinds if profiles.scheduler(cluster).never_starts(why)}
-    just_waits = and_(is_plain, reason.not_in(stuck))
-    # Ordered by the bare column, SQLite would walk the whole history by its index.
-    newest = own.where(is_active, just_waits).order_by(func.julianday(Job.created_at).desc())
-
-    went_wrong = or_(
-        col(Job.state).in_([*FAILED_STATES, State.UNKNOWN]),
-        (col(Job.state) == State.COMPLETED) & col(Job.diagnosis).is_not(None),
-    )
-    lately = own.where(col(Job.ended_at) > now() - RECENT, ~col(Job.dismissed), went_wrong)
-    rows = [
-        *session.exec(own.where(is_active, ~just_waits)),
-        *session.exec(newest.limit(SHOWN)),
-        *session.exec(lately.order_by(col(Job.ended_at).desc()).limit(200)),
-    ]
+    params["stuck"] = list(stuck)
+    rows = [row for query in _OF_INTEREST for row in session.exec(query, params=params)]
     rows.sort(key=lambda row: _last_change(row[0]), reverse=True)
     return rows, max(sum(count for _, why, count in kinds if why not in stuck) - SHOWN, 0)
 

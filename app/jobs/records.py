@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import JSON
-from sqlmodel import Session, and_, col, func, select
+from sqlmodel import Session, and_, bindparam, col, func, select
 
 from app.accounts.models import Person
 from app.clusters.connections import NotConnected, Seat
@@ -14,6 +14,21 @@ from app.errors import NotFound
 from app.jobs.gpu_use import Series
 from app.jobs.models import GpuTrace, Job, Run, Source
 from app.schedulers.reports import FINAL_STATES, State
+
+# Built once, since every open job page asks again at each change.
+_SAME_SEAT = and_(Connection.cluster_id == Job.cluster_id, Connection.person_id == Job.owner_id)
+_WITH_SEATS = (
+    select(Job, Cluster, Connection)
+    .join(Cluster, col(Cluster.id) == Job.cluster_id)
+    .outerjoin(Connection, _SAME_SEAT)
+    .where(col(Job.id).in_(bindparam("jobs")))
+)
+_LATEST_RUN = (
+    select(Run)
+    .filter_by(job_id=bindparam("job"), task=bindparam("task"))
+    .order_by(col(Run.submitted_at).desc())
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -39,12 +54,9 @@ def own_job(session: Session, person: Person, job_id: int) -> OwnJob:
 
 
 def own_jobs(session: Session, person: Person, job_ids: Sequence[int]) -> list[OwnJob]:
-    same_seat = and_(Connection.cluster_id == Job.cluster_id, Connection.person_id == Job.owner_id)
-    query = select(Job, Cluster, Connection).join(Cluster, col(Cluster.id) == Job.cluster_id)
-    query = query.outerjoin(Connection, same_seat).where(col(Job.id).in_(job_ids))
     found = {
         job.id: OwnJob(job, Seat(cluster, connection))
-        for job, cluster, connection in session.exec(query)
+        for job, cluster, connection in session.exec(_WITH_SEATS, params={"jobs": list(job_ids)})
         if job.owner_id == person.id
     }
     if found.keys() != set(job_ids):
@@ -85,8 +97,7 @@ def results_saved(session: Session, job: Job) -> dict[str, int]:
 
 
 def latest_run(session: Session, job: Job, task: int) -> Run | None:
-    query = select(Run).where(Run.job_id == job.id, Run.task == task)
-    return session.exec(query.order_by(col(Run.submitted_at).desc())).first()
+    return session.exec(_LATEST_RUN, params={"job": job.id, "task": task}).first()
 
 
 def attempts(session: Session, job: Job, task: int) -> Sequence[Run]:
