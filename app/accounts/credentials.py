@@ -14,6 +14,7 @@ from app.errors import Invalid, NotFound
 
 SIGN_IN_LIFETIME = timedelta(days=30)
 
+type Kind = type[SignIn | ApiToken]
 
 # Built once: every request asks, and building a query takes longer than running it.
 _HOLDERS = {
@@ -56,15 +57,11 @@ def create_token(session: Session, person: Person, label: str) -> str:
     return secret
 
 
-def holder[Held: (SignIn, ApiToken)](
-    session: Session, kind: type[Held], secret: str
-) -> Person | None:
+def holder(session: Session, kind: Kind, secret: str) -> Person | None:
     return holder_by_digest(session, kind, digest(secret))
 
 
-def holder_by_digest[Held: (SignIn, ApiToken)](
-    session: Session, kind: type[Held], stored: str
-) -> Person | None:
+def holder_by_digest(session: Session, kind: Kind, stored: str) -> Person | None:
     found = session.exec(_HOLDERS[kind], params={"digest": stored}).first()
     person, expires_at = found or (None, None)
     expired = expires_at is not None and expires_at < now()
@@ -87,9 +84,7 @@ def revoke[Held: (SignIn, ApiToken)](
     session.delete(held)
 
 
-def revoke_all[Held: (SignIn, ApiToken)](
-    session: Session, kind: type[Held], person: Person
-) -> None:
+def revoke_all(session: Session, kind: Kind, person: Person) -> None:
     session.exec(delete(kind).where(col(kind.person_id) == person.id))
 
 

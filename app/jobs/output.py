@@ -193,6 +193,7 @@ class Output:
             return moved or revived or current.streams != view.streams
 
         async def keep_up(version: int) -> bool:
+            """False if outdated. Apart, so that what it reads is not held between changes."""
             async with self._turns[person.id]:
                 current = await self._db.read(view_again)
             await events.put(Changed(version, current.own.job))

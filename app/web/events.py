@@ -1,6 +1,6 @@
 """The stream of server-sent events that each open page holds.
 
-FastAPI's own takes twice the memory for each stream, and a lab has hundreds open.
+FastAPI's own takes 25 kB more for each stream, and a lab has hundreds open.
 """
 
 import asyncio

@@ -210,6 +210,7 @@ class Tracker:
                 return  # Tracking goes on without hints.
 
     async def _folder_of_marks(self) -> str:
+        """Apart, so that the seat is not held for as long as the watch lasts."""
         seat = await self._db.read(connections.seat_of, self._link.connection_id)
         return self._profiles.target(seat.cluster, seat.connection).folder("marks")
 
