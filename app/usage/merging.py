@@ -7,6 +7,7 @@ connection if that covers the moment, or else a watch that does, or else whateve
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 from sqlmodel import Session, col, or_, select
@@ -81,7 +82,8 @@ def strands_of(session: Session, group_ids: Sequence[int], now: int) -> list[Sho
     return shown
 
 
-def _share_out(*claims: tuple[Source, Span]) -> dict[Source, Spans]:
+@lru_cache(maxsize=1024)  # While a source is fresh, its claims stay the same.
+def _share_out(*claims: tuple[Source, Span]) -> Mapping[Source, Spans]:
     """Each moment goes to the first source that claims it."""
     given: dict[Source, Spans] = {}
     taken: list[Span] = []

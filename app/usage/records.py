@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlmodel import Session, col, select
+import sqlalchemy
+from sqlmodel import Session, case, col, select
 
 from app.jobs.models import Job
 from app.schedulers.reports import State
@@ -60,16 +61,12 @@ _Facts = dict[int, tuple[int | None, str | None, str, State]]
 
 
 def _own_jobs(session: Session, job_ids: Collection[int], viewer_id: int) -> _Facts:
-    jobs = session.exec(select(Job).where(col(Job.id).in_(job_ids)))
-    return {
-        job.id: (
-            job.id if job.owner_id == viewer_id else None,
-            job.scheduler_id,
-            job.name,
-            job.state,
-        )
-        for job in jobs
-    }
+    own_id = case((col(Job.owner_id) == viewer_id, Job.id))
+    query = sqlalchemy.select(
+        col(Job.id), own_id, *map(col, (Job.scheduler_id, Job.name, Job.state))
+    )
+    rows = session.connection().execute(query.where(col(Job.id).in_(job_ids)))
+    return {row[0]: row[1:] for row in rows}
 
 
 def _seen_jobs(session: Session, job_ids: Collection[int]) -> _Facts:

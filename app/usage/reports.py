@@ -38,6 +38,11 @@ class Report:
     def before(self) -> Figures:
         return Figures.of(self.cells_before)
 
+    @cached_property
+    def in_use(self) -> Scope:
+        """Most strands add nothing to a period, and need not be looked up for each of its parts."""
+        return self.scope.among(cell[0] for cell in self.cells)
+
     def lines(self, by: Dimension) -> list[Line]:
         """The largest first."""
         key_of = self.scope.keys(by)
@@ -64,7 +69,7 @@ def lines_by(session: Session, made: Report, by: Dimension | Step) -> list[Line]
         return made.lines(by)
     parts = made.period.divided(by)
     spans = [part.span for part in parts]
-    cells = summing.by_part(session, made.period.calendar, made.scope.windows, spans)
+    cells = summing.by_part(session, made.period.calendar, made.in_use.windows, spans)
     keys = (by.first_day(part.first_day).isoformat() for part in parts)
     return list(map(Line, keys, in_order(cells, len(parts)), strict=True))
 

@@ -1,7 +1,7 @@
 """Whose usage a person may see, and how closely."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -72,8 +72,10 @@ class Scope:
         return {strand_id: getattr(labels, by) for strand_id, labels in self.labels.items()}
 
     def only(self, by: Dimension, wanted: Collection[str]) -> Scope:
-        keys = self.keys(by)
-        return replace(self, labels={one: self.labels[one] for one in keys if keys[one] in wanted})
+        return self.among(one for one, key in self.keys(by).items() if key in wanted)
+
+    def among(self, strand_ids: Iterable[int]) -> Scope:
+        return replace(self, labels={one: self.labels[one] for one in strand_ids})
 
     def require_detail(self) -> None:
         if not self.is_detailed:

@@ -33,7 +33,7 @@ def trend(session: Session, report: Report, step: Step, by: Dimension, measure: 
     def size(figures: Figures) -> float:
         return getattr(figures, measure.figure) or 0
 
-    scope, parts = report.scope, report.period.divided(step)
+    scope, parts = report.in_use, report.period.divided(step)
     sizes = {key: size(figures) for key, figures in grouped(report.cells, scope.keys(by)).items()}
     ranked = sorted(sizes, key=lambda key: (-sizes[key], key))
     named = [key for key in ranked[:MOST_SERIES] if sizes[key]]

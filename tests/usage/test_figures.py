@@ -139,7 +139,7 @@ def test_a_shortlist_changes_no_list_of_jobs(history, alice, bob, prof, monkeypa
         return [prof.api.get(f"/usage/jobs?{query}").json()["items"] for query in queries]
 
     in_full = lists()
-    monkeypatch.setattr("app.usage.ledger.itemising.SHORTLIST", 12)
+    monkeypatch.setattr("app.usage.ledger.itemising.SHORTLISTS", (6, 12))
     assert all(in_full)
     assert lists() == in_full
 

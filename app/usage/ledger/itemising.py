@@ -1,6 +1,6 @@
 """The jobs behind a figure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlmodel import Session
@@ -10,7 +10,7 @@ from app.usage.ledger.shares import among, found_between, overlaps, run_sql, sha
 from app.usage.ledger.summing import Cell, Windows
 from app.usage.spans import Span, clipped
 
-SHORTLIST = 5000
+SHORTLISTS = (300, 5000)  # Each is tried in turn, before all jobs are ranked.
 
 # For each amount, a column of a job's first entry that its part of no period can exceed.
 _CEILINGS: dict[str | None, str] = {
@@ -77,13 +77,13 @@ def items(
         """
         return run_sql(session, ranking, jobs=jobs, **values)
 
-    if running_at:
-        ranked = rank(_open_jobs(session))
-    else:
-        jobs, others_at_most = _shortlist(session, amount, span)
-        ranked = rank(jobs) if jobs else []
-        if len(ranked) < limit or ranked[-1][2] <= others_at_most:
-            ranked = rank(None)
+    def leaders() -> Sequence[Any]:
+        for jobs, others_at_most in _shortlists(session, amount, span):
+            if len(found := rank(jobs)) == limit and found[-1][2] > others_at_most:
+                return found
+        return rank(None)
+
+    ranked = rank(_open_jobs(session)) if running_at else leaders()
     # Summing every amount only for these keeps a year's list several times quicker.
     summing = f"""
         {_SHOWN} SELECT job_id, seen, job_start, strand_id, {shares(*_EDGES)}
@@ -94,17 +94,19 @@ def items(
     return [summed[row[:2]] for row in ranked if row[:2] in summed]
 
 
-def _shortlist(session: Session, amount: str | None, span: Span) -> tuple[list[int], int]:
+def _shortlists(
+    session: Session, amount: str | None, span: Span
+) -> Iterator[tuple[list[int], int]]:
     """The jobs likeliest to lead a long list, and a size that no other exceeds."""
     if not (ceiling := _CEILINGS.get(amount)):
-        return [], 0
+        return
     begun = "" if amount else "WHERE jobs AND job_start < :until"
     largest = f"SELECT job_id, {ceiling} FROM entry {begun} ORDER BY {ceiling} DESC LIMIT :most"
-    rows = run_sql(session, largest, until=span.end, most=SHORTLIST)
-    if len(rows) < SHORTLIST:
-        return [], 0
-    # Running jobs have grown since their ceilings were written.
-    return [row[0] for row in rows] + _open_jobs(session), rows[-1][1]
+    for length in SHORTLISTS:
+        if len(rows := run_sql(session, largest, until=span.end, most=length)) < length:
+            return
+        # Running jobs have grown since their ceilings were written.
+        yield [row[0] for row in rows] + _open_jobs(session), rows[-1][1]
 
 
 def _open_jobs(session: Session) -> list[int]:
