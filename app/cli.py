@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
+from fastapi import FastAPI
 from pydantic import ValidationError
 from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session
@@ -74,13 +75,14 @@ def serve(**given: Any) -> None:
     options = serving.server_options(settings)
     with serving.sole_use(settings), serving.listen(settings) as listener:
         serving.migrate_apart(settings)
-        with _transaction() as session:
+        app = _portal(settings)
+        with app.state.services[Database].writing() as session:
             first_run = invitations.first_run_link(session)
-        greeting = f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}"
+        click.echo(f"Batchdeck is at {settings.base_url}, with its data in {settings.data_dir}")
         if first_run:
             link = settings.base_url + first_run
-            greeting += f"\nOpen this link to create the administrator:\n\n  {link}\n"
-        _serve_until_stopped(settings, listener, greeting, **options)
+            click.echo(f"Open this link to create the administrator:\n\n  {link}\n")
+        _serve_until_stopped(app, listener, **options)
 
 
 @batchdeck.command("demo")
@@ -96,23 +98,24 @@ def serve_demo(port: int) -> None:
         serving.listen(settings) as listener,
         demo.sample_lab(settings, asyncio.run(hash_password(password))),
     ):
-        greeting = (
+        app = _portal(settings)
+        click.echo(
             f"The demo is at {settings.base_url}/usage\n\n"
             f"  Name:      {demo.lab.SUPERVISOR}, or {demo.lab.MEMBERS[0]} for a member's view\n"
             f"  Password:  {password}\n\n"
             f"Ctrl-C stops it, and deletes {settings.data_dir}"
         )
-        _serve_until_stopped(settings, listener, greeting)
+        _serve_until_stopped(app, listener)
 
 
-def _serve_until_stopped(
-    settings: Settings, listener: socket.socket, greeting: str, **options: Any
-) -> None:
+def _portal(settings: Settings) -> FastAPI:
     # FastAPI would load all of Pydantic 1, only to see that none of our models is of it.
     sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
     serving.tune_threads()
-    app = create_app(settings)
-    click.echo(greeting)
+    return create_app(settings)
+
+
+def _serve_until_stopped(app: FastAPI, listener: socket.socket, **options: Any) -> None:
     gc.freeze()  # Or each full collection walks all that was imported, for 100 ms or more.
     with suppress(KeyboardInterrupt):
         Server(app, **options).run([listener])
