@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from app.accounts import audit, job_secrets
@@ -41,6 +42,8 @@ from app.web.throttle import Throttle
 # After a longer outage, a job that never arrived would take its owner by surprise.
 STILL_WANTED = timedelta(minutes=10)
 MOST_AN_HOUR = 10_000
+
+_TWIN = select(Job).filter_by(owner_id=bindparam("owner"), idempotency_key=bindparam("key"))
 
 
 @dataclass(frozen=True)
@@ -212,8 +215,7 @@ class Submissions:
 
 
 def _twin(session: Session, person: Person, draft: Draft, key: str) -> Job | None:
-    query = select(Job).where(Job.owner_id == person.id, Job.idempotency_key == key)
-    if job := session.exec(query).first():
+    if job := session.exec(_TWIN, params={"owner": person.id, "key": key}).first():
         source = records.source_of(session, job)
         earlier = Batch(script=source.script, **source.handover | {"env": draft.batch.env})
         # A spec may render differently once more is known of the cluster.
