@@ -88,6 +88,13 @@ def redirect(url: str) -> RedirectResponse:
     return RedirectResponse(url, 303)
 
 
+def onward(request: Request, url: str, place: str) -> HTMLResponse:
+    """To another site. The content security policy lets no form end in a redirect to one."""
+    response = render(request, "onward.html", url=url, place=place)
+    response.headers["Refresh"] = f"0; url={url}"
+    return response
+
+
 def back(request: Request, path: str) -> RedirectResponse:
     """To `path`, with its filters if that is the page that the visitor came from."""
     origin = urlsplit(request.headers.get("referer", ""))

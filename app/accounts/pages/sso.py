@@ -12,30 +12,28 @@ from app.accounts.models import Person, SignIn
 from app.accounts.pages.entry import join_page
 from app.errors import Conflict, Invalid, NotFound, NotSignedIn
 from app.web.forms import Typed
-from app.web.rendering import redirect, render
+from app.web.rendering import onward, redirect
 from app.web.security import local_path
 from app.web.services import Db, service
 
 Provider = Annotated[sso.Provider, service(sso.Provider)]
 
 
-def _require_set_up(request: Request) -> None:
-    if not sso.name_of_provider(request):
+def _require_set_up(request: Request) -> str:
+    """Returns the provider's name."""
+    if not (name := sso.name_of_provider(request)):
         raise NotFound("This portal has no single sign-on.")
+    return name
 
 
 router = APIRouter(prefix="/sso")
 
 
 async def _leave(request: Request, provider: sso.Provider, **purpose: str | int) -> Response:
-    _require_set_up(request)
+    name = _require_set_up(request)
     request.session.clear()
     request.session["purpose"] = purpose
-    address = await provider.address(request)
-    # The content security policy lets no form end in a redirect to another site.
-    response = render(request, "accounts/leaving.html", address=address)
-    response.headers["Refresh"] = f"0; url={address}"
-    return response
+    return onward(request, await provider.address(request), name)
 
 
 @router.post("/sign-in")

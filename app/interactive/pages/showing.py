@@ -28,7 +28,7 @@ from app.jobs.models import Run
 from app.jobs.output import OwnTask
 from app.schedulers.reports import State
 from app.web.forms import Id, Typed
-from app.web.rendering import redirect, render
+from app.web.rendering import onward, redirect, render
 from app.web.security import WITH_INLINE_STYLES, local_path
 from app.web.services import Config, Db
 
@@ -186,8 +186,4 @@ async def vouch(
     if not (origin := addresses.notebook_origin(settings, request)):
         raise NotFound("This portal has no host name for notebooks. Use the tunnel instead.")
     query = {"ticket": passes.ticket(sign_in_of(request), challenge), "next": local_path(next)}
-    url = f"{origin}{addresses.ARRIVE}?{urlencode(query)}"
-    # No redirect: after the sign-in form, the content security policy would stop one off the site.
-    response = render(request, "interactive/onward.html", url=url)
-    response.headers["Refresh"] = f"0; url={url}"
-    return response
+    return onward(request, f"{origin}{addresses.ARRIVE}?{urlencode(query)}", "JupyterLab")
