@@ -146,7 +146,7 @@ def restore(file: Path, secret: Path | None) -> None:
 def rotate_secret() -> None:
     """Encrypt everything under a new secret. The portal must be stopped."""
     count = rotation.rotate_secret(Settings())
-    click.echo(f"Encrypted {count} values anew. Make a backup, and save the new secret.")
+    click.echo(f"Values encrypted anew: {count}. Make a backup, and save the new secret.")
 
 
 @batchdeck.command("doctor")

@@ -145,7 +145,7 @@ def test_after_a_rotation_everything_opens_and_the_old_secret_is_gone(backup, on
     old = (secret := portal.settings.data_dir / "secret").read_text()
     portal.stop()
 
-    assert "Encrypted 2 values" in cli("rotate-secret").stdout
+    assert "Values encrypted anew: 2." in cli("rotate-secret").stdout
     portal.start()
 
     assert old not in secret.read_text()
