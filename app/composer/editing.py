@@ -95,7 +95,8 @@ def blank_row(values: Values) -> int:
 def candidates(values: Values) -> list[str]:
     """Variables that the job uses or is given, and that could be parameters."""
     is_script = values.get("mode") == "script"
-    shell = values.get("script" if is_script else "command", "")
+    fields = ("arguments", "script") if is_script else ("command",)
+    shell = "\n".join(values.get(field, "") for field in fields)
     given = [] if is_script else re.findall(r"(?m)^(?:export +)?(\w+)=", values.get("env", ""))
     taken = {values.get(f"parameters.{row}.name", "").strip() for row in filled_rows(values)}
     for field in ("secrets", "sweep.grid", "sweep.table"):
@@ -120,8 +121,8 @@ def outlook(author: Author, values: Values, *, is_shared: bool) -> Outlook:
 
 
 def _idle_parameters(content: Content, values: Values) -> Iterator[Finding]:
-    job = (text for field, text in content.texts() if field.startswith(("spec.", "script")))
-    texts = "\n".join(job)
+    of_the_job = ("spec.", "script", "arguments")
+    texts = "\n".join(text for field, text in content.texts() if field.startswith(of_the_job))
     for row, parameter in zip(filled_rows(values), content.parameters, strict=True):
         name, field = parameter.name, f"parameters.{row}.name"
         if _assignment(content.shell, name):

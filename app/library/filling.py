@@ -28,7 +28,7 @@ def request_for(
     content: Content, values: Settled, scheduler: Scheduler, target: Target, changes: Resources
 ) -> Request:
     places = portability.places_at(target, content)
-    content = portability.with_local_paths(content, places)
+    content = with_arguments_inside(portability.with_local_paths(content, places))
 
     def in_full(path: str) -> str:
         # A variable holds literal text, so nothing would expand these later.
@@ -51,6 +51,16 @@ def request_for(
         env = {name: value for name, value in spec.env.items() if name not in grid} | fixed
         return request.changed(env=env, sweep=sweep or spec.sweep)
     return _script_with(request, fixed, sweep)
+
+
+def with_arguments_inside(content: Content) -> Content:
+    """A scheduler passes arguments on as they stand, so the script sets any that use parameters."""
+    names = [parameter.name for parameter in content.parameters]
+    words = [shell.word_using(names, argument) for argument in content.arguments]
+    if words == list(map(shell.word, content.arguments)):
+        return content
+    script = _beginning_with([f"set -- {' '.join(words)}"], content.shell)
+    return content.model_copy(update={"script": script, "arguments": []})
 
 
 def mentions(text: str, name: str) -> bool:
@@ -87,9 +97,13 @@ def _script_with(request: Request, fixed: Mapping[str, str], sweep: Sweep | None
         as_array = JobSpec(command="true", sweep=sweep)
         lines += sweep_paragraph(sweep, request.scheduler.dialect(as_array))
         request = request.changed(array=as_array.tasks_from(request.scheduler.first_task))
-    if not lines or not SHELL_SCRIPT.match(script := request.script):
+    if not lines or not SHELL_SCRIPT.match(request.script):
         return request
+    lines = ["# From the template's form.", *lines]
+    return request.with_shell(_beginning_with(lines, request.script))
+
+
+def _beginning_with(lines: list[str], script: str) -> str:
     body = _HEADER.sub("", script, count=1)
     header = script.removesuffix(body).rstrip("\n")
-    lines = [header, "", "# From the template's form.", *lines, "", body]
-    return request.with_shell("\n".join(lines))
+    return "\n".join([header, "", *lines, "", body])

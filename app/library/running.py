@@ -121,7 +121,7 @@ def _for_its_scheduler(
     foreign = translating.foreign_to(profiles.scheduler(seat.cluster), content.script or "")
     if not foreign:
         return content, []
-    asked = content.overrides or Resources()
+    content, asked = filling.with_arguments_inside(content), content.overrides or Resources()
     brought = converting.Brought(
         content.shell, (), content.folder, content.arguments, asked.directives, foreign
     )

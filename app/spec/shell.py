@@ -3,6 +3,7 @@
 import re
 import shlex
 import textwrap
+from collections.abc import Iterable
 
 VARIABLE = re.compile(r"\$(?:([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)\})")
 
@@ -26,6 +27,16 @@ def path(text: str) -> str:
     if not re.match(r"~(/|$)", text):
         return _with_variables(text)
     return text if _PLAIN.fullmatch(text[1:]) else _with_variables("${HOME}" + text[1:])
+
+
+def word_using(names: Iterable[str], text: str) -> str:
+    """One word in which only these variables expand, also as `${NAME:+--flag}`."""
+    name = f"(?:{'|'.join(names) or '(?!)'})"
+    parts = re.split(rf"(?a)(\${name}\b|\$\{{{name}(?::\+[\w=.,/-]*)?\}})", text)
+    parts[::2] = [literal and word(literal) for literal in parts[::2]]
+    # Unquoted, a flag that is off leaves no empty argument behind.
+    parts[1::2] = [use if ":+" in use else f'"{use}"' for use in parts[1::2]]
+    return "".join(parts) or "''"
 
 
 def here_document(text: str, label: str) -> str:

@@ -69,6 +69,21 @@ def test_answers_reach_the_job_as_text(on_box, box, kind):
     assert on_box.log(job) == f"{HOSTILE}|0.1|small|--amp|{box.home}/my runs|"
 
 
+def test_a_scripts_arguments_take_parameters_as_text(local):
+    arguments = ["$NOTE", "--lr=${LR}x", "${AMP:+--amp}", "$LRR `id` $HOME", ""]
+    parameters = [
+        {"name": "NOTE"},
+        {"name": "LR", "default": "1 2"},
+        {"name": "AMP", "kind": "switch"},
+    ]
+    template = save(local, script='printf "%s|" "$@"', arguments=arguments, parameters=parameters)
+
+    for is_on, flag in ((False, ""), (True, "--amp|")):
+        job = run(local, template, values={"NOTE": HOSTILE, "AMP": is_on})
+        assert local.log(job) == f"{HOSTILE}|--lr=1 2x|{flag}$LRR `id` $HOME||"
+    assert "does not mention" not in local.pages.get(f"/templates/{template['id']}/edit").text
+
+
 def test_a_secret_is_only_a_name(alice, bob_on_box):
     bob = bob_on_box
     alice.api.put("/secrets/HF_TOKEN", json={"value": "alice's"})
@@ -204,12 +219,12 @@ def test_a_script_is_swept_under_a_colleagues_account(slurm, portal, bob, carol)
 @pytest.mark.parametrize("directive", ["#BSUB -W 0:07", "#SBATCH -t 7"])
 def test_a_script_for_either_scheduler_is_swept_on_lsf(on_lsf, directive):
     script = f'#!/bin/bash\n{directive}\necho "$1 $SIZE"\n'
-    template = save(on_lsf, script=script, arguments=["size"], parameters=[{"name": "SIZE"}])
+    template = save(on_lsf, script=script, arguments=["as-$SIZE"], parameters=[{"name": "SIZE"}])
 
     job = run(on_lsf, template, values={"SIZE": ["small", "large"]})
 
     assert re.search(r"#BSUB -W 0*:?0?7\n", job["script"])
-    assert "size large\n" in on_lsf.log(job, task=2)
+    assert "as-large large\n" in on_lsf.log(job, task=2)
 
 
 def test_a_new_job_takes_nothing_from_a_template_that_ran_last(local):
