@@ -39,6 +39,7 @@ def unchanged(
 ) -> Values:
     values = {
         "mode": "script",
+        "has_no_form": "on",
         "script": script,
         "folder": folder or "",
         "arguments": shlex.join(arguments),

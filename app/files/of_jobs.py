@@ -47,8 +47,9 @@ def _folders(target: Target, view: TaskView, source: Source) -> dict[str, str]:
     if results and not job.array and view.run and view.run.results in ("saved", "copied"):
         results = f"{results}/{job.scheduler_id}"
     logs = posixpath.dirname(job.stdout) if job.stdout and job.stdout != "/dev/null" else ""
+    unless_named = (job.trail or {}).get("folder") if job.from_shell else "~"
     folders = {
-        "Working directory": source.handover.get("folder") or (job.trail or {}).get("folder"),
+        "Working directory": source.handover.get("folder") or unless_named,
         "Results": results,
         "Logs": logs if "%" not in logs else logs.partition("%")[0].rpartition("/")[0],
         "Code copy": source.code_copy,

@@ -56,7 +56,7 @@ def prepare(
             raise Conflict("This job has no failed tasks.")
         failed = [task for cause in causes for task in cause.tasks]
         request = request.for_tasks(failed)
-        changes.append(info(f"Only the tasks that failed: {format_tasks(failed)}.", "array"))
+        changes.append(info(f"Only the task numbers that failed: {format_tasks(failed)}.", "array"))
         if extent := ARRAY_EXTENT.search(request.shell):
             message = f"{extent[0]} will describe just these tasks. Write out its earlier value."
             changes.append(warning(message, "command"))

@@ -79,7 +79,8 @@ def latest_source(
     if cluster_id:
         query = query.where(Job.cluster_id == cluster_id)
     if from_composer:
-        query = query.where(col(Job.template_id).is_(None), col(Job.session_kind).is_(None))
+        other_origins = Job.template_id, Job.session_kind, Job.pipeline_id
+        query = query.where(*(col(origin).is_(None) for origin in other_origins))
     return session.exec(query.order_by(col(Job.created_at).desc()).limit(1)).first()
 
 

@@ -19,6 +19,7 @@ _OPTION_WITH_VALUE = re.compile(
 # Substitutions go first, since they may hold quotes of their own.
 _SUBSTITUTION = re.compile(r"\$\([^()]*\)|`[^`]*`")
 _TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'|(?<==)\([^()]*\)|(?<!\S)#.*""")
+_SOURCING = re.compile(r"(?m)(^|[;&])[ \t]*(source|\.)[ \t]+[^\s;&]+")
 _SOURCE_ENDINGS = (".py", ".sh", ".R", ".jl", ".m")
 _COMMANDS_READ = 500  # Each preview asks, also for a script of a megabyte.
 
@@ -26,7 +27,7 @@ _COMMANDS_READ = 500  # Each preview asks, also for a script of a megabyte.
 def after_command(command: str) -> str:
     """Such as "train" for `python train.py`."""
     lines = (line for line in command.splitlines() if not line.lstrip().startswith("#"))
-    words = " ".join(lines).split()
+    words = _SOURCING.sub(" source ", "\n".join(lines)).split()
     script = next((word for word in words if word.endswith(_SOURCE_ENDINGS)), None)
     first = next((word for word in words[:1] if word not in _SHELL_WORDS), "")
     chosen = script.rpartition(".")[0] if script else first

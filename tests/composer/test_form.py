@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from app.composer import form, lists, tables
 from app.spec.findings import Blocked
 from app.spec.job import JobSpec
+from tests.support import pipelines
 from tests.support.slurm import ALICE
 from tests.support.terminals import start_session
 
@@ -98,6 +99,30 @@ def test_a_new_form_keeps_the_last_surroundings_but_not_the_command(local, home)
     assert ("the-last-command" in page, 'value="5m"' in page) == (False, False)
 
 
+def test_a_new_form_takes_nothing_from_a_pipeline(on_slurm):
+    on_slurm.run("true", env={"MINE": "1"}, memory="20M")
+    step = pipelines.step("last", spec={"env": {"THEIRS": "2"}})
+    pipelines.finish(on_slurm, pipelines.launch(on_slurm, step))
+
+    page = on_slurm.pages.get("/compose").text
+
+    assert ("MINE=1" in page, "THEIRS" in page) == (True, False)
+
+
+def test_only_a_script_that_came_from_the_form_leads_back_to_it(local):
+    imported = local.pages.post(
+        "/compose/import", data={"cluster": local.cluster, "script": "true", "as": "script"}
+    )
+    edited = local.pages.post("/compose/preview", data={"mode": "script", "script": "true"})
+
+    assert 'name="has_no_form" value="on"' in imported.text
+    assert ["Back to the form" in page.text for page in (imported, edited)] == [False, True]
+
+
+def test_a_job_in_the_home_folder_links_to_it(local):
+    assert ">Working directory</a>" in local.pages.get(f"/jobs/{local.run('true')['id']}").text
+
+
 def test_without_a_cluster_the_forms_lead_to_the_welcome(admin):
     for path in ("/compose", "/pipelines/new", "/interactive/new"):
         assert "Add a cluster" in admin.pages.get(path, follow_redirects=True).text
@@ -105,7 +130,13 @@ def test_without_a_cluster_the_forms_lead_to_the_welcome(admin):
 
 @pytest.mark.parametrize(
     ("command", "name"),
-    [("for i in 1 2; do date; done", "job"), ("cd x && python a.py", "a"), ("make all", "make")],
+    [
+        ("for i in 1 2; do date; done", "job"),
+        ("cd x && python a.py", "a"),
+        ("make all", "make"),
+        ("source ./env.sh;python a.py", "a"),
+        ("cd x && . env.sh\ncp y .\n./a.sh", "a"),
+    ],
 )
 def test_a_job_is_named_after_its_program(command, name):
     assert JobSpec(command=command).title == name

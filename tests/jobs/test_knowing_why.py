@@ -108,7 +108,7 @@ def test_an_arrays_failures_are_told_and_repaired_by_cause(on_slurm):
     assert 'aria-label="From the log">odd' in page
     assert "the 2 failed tasks again" in page
     composer = on_slurm.pages.get(f"/compose?again={job['id']}&repair=true&tasks=failed").text
-    assert "Only the tasks that failed: 2." in composer
+    assert "Only the task numbers that failed: 2." in composer
     assert "SLURM_ARRAY_TASK_COUNT will describe just these" in composer
 
 

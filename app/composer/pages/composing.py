@@ -113,7 +113,7 @@ async def compose(
         return await page.show(values, imported=starting.beside_fields(rerun))
 
     named = next((seat.cluster.id for seat in page.seats if seat.cluster.name == cluster), None)
-    # The settings of a template or a session have no place in the member's next job.
+    # The settings of a template, session or pipeline have no place in the member's next job.
     latest = await page.db.read(records.latest_source, page.viewer, named, from_composer=True)
     last, last_cluster = latest or (None, "")
     seat = sheet.seat_to_start_on(page.seats, cluster or last_cluster)
