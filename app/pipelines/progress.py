@@ -1,6 +1,6 @@
 """How far a pipeline has come, worked out from its jobs. Nobody else's is ever returned."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,6 +30,7 @@ class Stage:
     node: Node
     job: Job
     is_skipped: bool  # What it waits for can no longer happen.
+    earlier: Sequence[Job]  # Those that ran for this node before a resume.
 
     @property
     def outcome(self) -> Outcome | None:
@@ -166,7 +167,9 @@ def of(session: Session, pipeline: Pipeline) -> Progress:
 def _of_all(session: Session, pipelines: Sequence[Pipeline]) -> list[Progress]:
     clusters = dict(session.exec(select(Cluster.id, Cluster.name)).all())
     query = select(Job).where(col(Job.pipeline_id).in_([one.id for one in pipelines]))
-    jobs = {(j.pipeline_id, j.pipeline_step): j for j in session.exec(query.order_by(col(Job.id)))}
+    jobs = defaultdict(list)
+    for job in session.exec(query.order_by(col(Job.id))):
+        jobs[job.pipeline_id, job.pipeline_step].append(job)
 
     def progress(pipeline: Pipeline) -> Progress:
         nodes = pipeline.graph
@@ -176,13 +179,14 @@ def _of_all(session: Session, pipelines: Sequence[Pipeline]) -> list[Progress]:
     return [progress(pipeline) for pipeline in pipelines]
 
 
-def _stages(nodes: Sequence[Node], jobs: Sequence[Job]) -> list[Stage]:
+def _stages(nodes: Sequence[Node], jobs: Sequence[Sequence[Job]]) -> list[Stage]:
     stages: dict[int, Stage] = {}
     for place in graph.in_order(nodes):
-        node, job = nodes[place], jobs[place]
+        node, (*earlier, job) = nodes[place], jobs[place]
         is_ruled_out = any(stages[parent].rules_out(on) for parent, on in node.parents)
         never_ran = job.state in (State.PENDING, State.HELD, State.CANCELLED) and not _has_run(job)
-        stages[place] = Stage(place, node, job, is_skipped=is_ruled_out and never_ran)
+        ran = list(filter(_has_run, earlier))
+        stages[place] = Stage(place, node, job, is_skipped=is_ruled_out and never_ran, earlier=ran)
     return [stages[place] for place in range(len(nodes))]
 
 

@@ -61,6 +61,9 @@ def test_a_failure_cancels_its_dependants_and_resume_does_the_rest(on_slurm, slu
     steps[2] = noting("fit", after=["data"], array="1-2")
     assert resume_with(*steps).status_code == 200
     assert finish(on_slurm, pipeline)["state"] == "completed"
+    page = on_slurm.pages.get(f"/pipelines/{pipeline['id']}").text
+    assert page.count("Ran before as") == 2  # Fit and alarm. Pick had been skipped.
+    assert "(1 of 2 tasks completed)" in page
     ran = slurm.run(ALICE, f"cat {folder}/ran").split()
     assert [ran[0], *sorted(ran[1:3]), *ran[3:]] == [
         "data",
