@@ -80,8 +80,12 @@ def read_values(name: str, text: str) -> list[str]:
     if text[:1] + text[-1:] in ("()", "[]", "{}"):
         text = text[1:-1].strip()
     if span := re.fullmatch(r"([0-9]{1,9}) *\.\. *([0-9]{1,9})", text):
-        return [str(n) for n in range(int(span[1]), int(span[2]) + 1)[: MOST_TASKS + 1]]
-    spaced = re.split(r"[\s;]+", re.sub(_QUOTED, "", text))
+        width = len(span[1]) if span[1].startswith("0") else 0
+        return [f"{n:0{width}}" for n in range(int(span[1]), int(span[2]) + 1)[: MOST_TASKS + 1]]
+    unquoted = re.sub(_QUOTED, "", text)
+    if re.search(r"[0-9] *\.\.\.? *-?[0-9]", unquoted):
+        raise ValueError(f"{name}: a range is of whole numbers and stands alone, as in 1..5.")
+    spaced = re.split(r"[\s;]+", unquoted)
     odd = next((word for word in spaced if re.fullmatch(r"\d+,\d+,?", word)), None)
     if odd and len(spaced) > 1:
         raise ValueError(f"{name}: is {odd} one value or two? Write decimals with a point.")

@@ -10,6 +10,7 @@ from app.files import names
 from app.files.storage import area_of
 from app.jobs.models import Job, Source
 from app.jobs.output import TaskView
+from app.spec.shell import VARIABLE
 from app.spec.site import StorageArea, Target
 
 NOTICE = timedelta(days=7)
@@ -44,7 +45,9 @@ def storage_of(profiles: Profiles, view: TaskView, source: Source) -> JobStorage
 
 def _folders(target: Target, view: TaskView, source: Source) -> dict[str, str]:
     job, results = view.own.job, view.own.job.results
-    if results and not job.array and view.run and view.run.results in ("saved", "copied"):
+    if results and (variable := VARIABLE.search(results)):  # Only the job knows its value.
+        results = posixpath.dirname(results[: variable.start()])
+    elif results and not job.array and view.run and view.run.results in ("saved", "copied"):
         results = f"{results}/{job.scheduler_id}"
     logs = posixpath.dirname(job.stdout) if job.stdout and job.stdout != "/dev/null" else ""
     unless_named = (job.trail or {}).get("folder") if job.from_shell else "~"

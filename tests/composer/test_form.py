@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import pytest
 from hypothesis import given
@@ -67,6 +68,18 @@ def test_grids_as_people_type_them(typed):
     assert lists.read_grid(typed) == {"A": ["1", "2", "3"]}
 
 
+def test_a_range_keeps_its_leading_zeros():
+    assert lists.read_grid("A = 08..10")["A"] == ["08", "09", "10"]
+    assert lists.read_grid("B = 0..10")["B"][:2] == ["0", "1"]
+
+
+@pytest.mark.parametrize("typed", ["0.1..0.3", "1..3, 7", "0..10..2", "-2..2", "1...3"])
+def test_what_only_looks_like_a_range_is_refused_unless_quoted(typed):
+    with pytest.raises(ValueError, match="whole numbers"):
+        lists.read_grid(f"A = {typed}")
+    assert lists.read_grid(f"A = '{typed}'") == {"A": [typed]}
+
+
 @given(st.dictionaries(names, texts), st.dictionaries(names, st.lists(texts, min_size=1)))
 def test_variables_and_grids_read_back_as_written(variables, grid):
     assert lists.read_variables(lists.write_variables(variables)) == variables
@@ -117,6 +130,12 @@ def test_only_a_script_that_came_from_the_form_leads_back_to_it(local):
 
     assert 'name="has_no_form" value="on"' in imported.text
     assert ["Back to the form" in page.text for page in (imported, edited)] == [False, True]
+
+
+def test_results_in_a_folder_that_a_variable_names_link_to_its_parent(on_slurm, folder):
+    job = on_slurm.run("touch $TMPDIR/out/a", env={"LR": "1"}, results={"to": f"{folder}/lr_$LR"})
+    link = re.search(r'href="([^"]+)">Results<', on_slurm.pages.get(f"/jobs/{job['id']}").text)[1]
+    assert "lr_1" in on_slurm.pages.get(link).text
 
 
 def test_a_job_in_the_home_folder_links_to_it(local):
