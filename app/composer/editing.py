@@ -8,7 +8,7 @@ from typing import Any
 
 from app.composer import form, lists, starting
 from app.composer.form import Values
-from app.library import files
+from app.library import files, filling
 from app.library.authoring import Author
 from app.library.content import MOST_PARAMETERS, Content
 from app.library.parameters import Parameter
@@ -125,7 +125,8 @@ def _idle_parameters(content: Content, values: Values) -> Iterator[Finding]:
     texts = "\n".join(text for field, text in content.texts() if field.startswith(of_the_job))
     for row, parameter in zip(filled_rows(values), content.parameters, strict=True):
         name, field = parameter.name, f"parameters.{row}.name"
-        if _assignment(content.shell, name):
+        is_argument = filling.mentions(" ".join(content.arguments), name)  # As for LR=$1.
+        if _assignment(content.shell, name) and not is_argument:
             yield warning(f"The job sets {name} itself, which wins. Remove that line.", field)
         elif not re.search(rf"\b{name}\b", texts):
             use = f"${{{name}:+--flag}}" if parameter.kind == "switch" else f'"${name}"'

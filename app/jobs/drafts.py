@@ -11,11 +11,12 @@ from app.clusters.profiles import Profiles
 from app.jobs import mending
 from app.jobs.models import Job
 from app.schedulers import translating
-from app.schedulers.base import Batch, Imported, Plan
+from app.schedulers.base import Batch, Imported, Plan, Scheduler
+from app.spec.arrays import parse_tasks
 from app.spec.body import supervising
 from app.spec.body.setting_up import activation_script
 from app.spec.checks import composed, resources, shell_text
-from app.spec.findings import Blocked, Finding, Fix
+from app.spec.findings import Blocked, Finding, Fix, warning
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
 from app.spec.shell import VARIABLE
@@ -97,6 +98,7 @@ def from_spec(profiles: Profiles, seat: Seat, spec: JobSpec) -> Draft:
     ]
     if spec.directives:
         findings += [_about_directives(found, spec, batch.script) for found in plan.findings]
+        findings += _shared_log(scheduler, plan, "directives")
     return Draft(seat, target, batch, plan, findings, needs, spec)
 
 
@@ -115,11 +117,21 @@ def from_script(
     folder = target.expand(folder or "~")
     batch = Batch(script=script, folder=folder, arguments=list(arguments), options=options)
     plan = scheduler.plan(batch, target)
-    findings += plan.findings
+    findings += [*plan.findings, *_shared_log(scheduler, plan, "script")]
     with contextlib.suppress(Blocked):  # A script that no spec can hold may still be fine.
         findings += _check_script(scheduler.import_script(script, target, options), script, target)
     needs = [Need("folder", folder, "enter")] if target.home else []
     return Draft(seat, target, batch, plan, list(dict.fromkeys(findings)), needs, None, overrides)
+
+
+def _shared_log(scheduler: Scheduler, plan: Plan, field: str) -> Iterator[Finding]:
+    log = next(filter(scheduler.is_shared_by_tasks, (plan.stdout, plan.stderr)), None)
+    if log and scheduler.vocabulary and parse_tasks(plan.array)[1:]:
+        message = (
+            f"All tasks write to {posixpath.basename(log)}, so their logs and metrics get mixed. "
+            f"Put {scheduler.vocabulary.task_in_log} in its name."
+        )
+        yield warning(message, field)
 
 
 def _about_directives(finding: Finding, spec: JobSpec, script: str) -> Finding:

@@ -11,10 +11,11 @@ from sqlmodel import Session, col, func
 from app.clusters.profiles import Profiles
 from app.errors import Invalid
 from app.jobs import records
-from app.jobs.models import Job, Run
+from app.jobs.models import Job, Run, Source
 from app.jobs.records import OwnJob
 from app.schedulers.reports import State
 from app.spec.arrays import parse_tasks
+from app.spec.body import sweeping
 from app.spec.quantities import DAY
 from app.spec.sweeps import Parameter, Sweep
 from app.web.spreadsheets import to_csv
@@ -64,8 +65,7 @@ def table(
 ) -> Table:
     """`order` is a column's name, with `-` before it for descending."""
     job, first_task = own.job, profiles.scheduler(own.seat.cluster).first_task
-    sweep = (records.source_of(session, job).spec or {}).get("sweep")
-    parameters = Sweep.model_construct(**sweep).parameters() if sweep else []
+    parameters = _parameters(records.source_of(session, job))
     tasks: Sequence[int] = parse_tasks(job.array)
     if state:
         states = _cells(session, job, "state", tasks)
@@ -84,6 +84,12 @@ def table(
     state_without_run = _states_without_runs(job)
     rows = [seen.get(task) or Task(task, state_without_run(task)) for task in shown]
     return Table(parameters, first_task, rows, len(tasks))
+
+
+def _parameters(source: Source) -> list[Parameter]:
+    if sweep := (source.spec or {}).get("sweep"):
+        return Sweep.model_construct(**sweep).parameters()
+    return sweeping.parameters_in(source.script)
 
 
 def _latest(job: Job, *columns: Any) -> Select[Any]:

@@ -1,6 +1,8 @@
 """From a template and answers to a request for a job. Answers only ever become variables."""
 
+import posixpath
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,9 +11,9 @@ from app.errors import Invalid
 from app.jobs.reruns import Request
 from app.library import parameters, portability
 from app.library.content import SHELL_SCRIPT, Content
-from app.schedulers.base import Scheduler
+from app.schedulers.base import Batch, Scheduler
 from app.spec import shell
-from app.spec.body.setting_up import sweep_paragraph
+from app.spec.body import sweeping
 from app.spec.findings import Blocked, validated
 from app.spec.job import JobSpec
 from app.spec.resources import Resources
@@ -59,7 +61,8 @@ def with_arguments_inside(content: Content) -> Content:
     words = [shell.word_using(names, argument) for argument in content.arguments]
     if words == list(map(shell.word, content.arguments)):
         return content
-    script = _beginning_with([f"set -- {' '.join(words)}"], content.shell)
+    # Those that are typed for a later run take their place.
+    script = _beginning_with([f"[ $# -gt 0 ] || set -- {' '.join(words)}"], content.shell)
     return content.model_copy(update={"script": script, "arguments": []})
 
 
@@ -95,12 +98,27 @@ def _script_with(request: Request, fixed: Mapping[str, str], sweep: Sweep | None
     lines = [f"export {name}={shell.word(value)}" for name, value in fixed.items()]
     if sweep:
         as_array = JobSpec(command="true", sweep=sweep)
-        lines += sweep_paragraph(sweep, request.scheduler.dialect(as_array))
+        lines += sweeping.paragraph(sweep, request.scheduler.dialect(as_array))
         request = request.changed(array=as_array.tasks_from(request.scheduler.first_task))
+        request = _with_a_log_for_each_task(request)
     if not lines or not SHELL_SCRIPT.match(request.script):
         return request
     lines = ["# From the template's form.", *lines]
     return request.with_shell(_beginning_with(lines, request.script))
+
+
+def _with_a_log_for_each_task(request: Request) -> Request:
+    scheduler, target, fields = request.scheduler, request.target, request.fields
+    if not (words := scheduler.vocabulary):
+        return request
+    options = scheduler.overrides(fields, request.script, target)
+    batch = Batch(script=request.script, folder=request.folder or "~", options=options)
+    plan, directives = scheduler.plan(batch, target), list(fields.directives)
+    for option, log in zip(words.log_options, (plan.stdout, plan.stderr), strict=True):
+        if scheduler.is_shared_by_tasks(log):
+            stem, ending = posixpath.splitext(log)
+            directives.append(option + shlex.quote(f"{stem}-{words.task_in_log}{ending}"))
+    return replace(request, fields=fields.model_copy(update={"directives": directives}))
 
 
 def _beginning_with(lines: list[str], script: str) -> str:

@@ -121,6 +121,8 @@ class Vocabulary:
     example_option: str
     hold_option: str
     task_variable: str
+    log_options: tuple[str, str]  # What stands before the paths of output and errors.
+    task_in_log: str  # Placeholders that tell apart the logs of an array's tasks.
     first_task: int
     own_words: str  # A pattern for the variables and programs that only its jobs have.
 
@@ -180,6 +182,11 @@ class Scheduler(ABC):
     @abstractmethod
     def log_path(self, pattern: str, owner: LogOwner) -> str | None:
         """Fill in a log path, or return None if it needs a value that is not known yet."""
+
+    def is_shared_by_tasks(self, log: str) -> bool:
+        owners = (LogOwner("user", "name", "1", task, str(task), "node") for task in (1, 2))
+        first, second = (self.log_path(log, owner) for owner in owners)
+        return first == second and not log.startswith("/dev/")
 
     def after(self, batch: Batch, dependencies: Sequence[Dependency]) -> Batch:
         """The batch, set to start once all are met, and to be cancelled once one cannot be."""

@@ -81,6 +81,8 @@ def test_a_scripts_arguments_take_parameters_as_text(local):
     for is_on, flag in ((False, ""), (True, "--amp|")):
         job = run(local, template, values={"NOTE": HOSTILE, "AMP": is_on})
         assert local.log(job) == f"{HOSTILE}|--lr=1 2x|{flag}$LRR `id` $HOME||"
+    typed = {"cluster": local.cluster, "script": job["script"], "arguments": ["typed"]}
+    assert local.log(local.finish(local.api.post("/jobs", json=typed).json())) == "typed|"
     assert "does not mention" not in local.pages.get(f"/templates/{template['id']}/edit").text
 
 
@@ -225,6 +227,35 @@ def test_a_script_for_either_scheduler_is_swept_on_lsf(on_lsf, directive):
 
     assert re.search(r"#BSUB -W 0*:?0?7\n", job["script"])
     assert "as-large large\n" in on_lsf.log(job, task=2)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "log"), [("on_slurm", "#SBATCH -o 'a b.log'"), ("on_lsf", "#BSUB -o 'a b.log'")]
+)
+def test_each_task_of_a_swept_script_has_its_own_log_and_values(request, cluster, log):
+    member, script = (
+        request.getfixturevalue(cluster),
+        f'#!/bin/bash\n{log}\nLR=$1\necho "got $LR"\n',
+    )
+    template = save(member, script=script, arguments=["$LR"], parameters=[{"name": "LR"}])
+
+    job = run(member, template, values={"LR": ["1", "it's 2"]})
+
+    tasks = member.api.get(f"/jobs/{job['id']}/tasks").json()["items"]
+    assert [task["parameters"] for task in tasks] == [{"LR": "1"}, {"LR": "it's 2"}]
+    logs = [re.findall("got .*", member.log(job, task=task["task"])) for task in tasks]
+    assert logs == [["got 1"], ["got it's 2"]]
+    assert "Remove that line" not in member.pages.get(f"/templates/{template['id']}/edit").text
+
+
+def test_tasks_that_would_share_a_log_are_pointed_out(on_slurm):
+    def warns(directives):
+        script = f"#!/bin/bash\n#SBATCH {directives}\ntrue\n"
+        page = on_slurm.pages.post("/compose/preview", data={"mode": "script", "script": script})
+        return "All tasks write to" in page.text
+
+    assert all(map(warns, ("-a 1-2 -o a.log", "-a 1-2 -o %A.log", "-a 1-2 -e %x.%N")))
+    assert not any(map(warns, ("-o a.log", "-a 1-2", "-a 1-2 -o %j.log", "-a 1-2 -o /dev/null")))
 
 
 def test_a_new_job_takes_nothing_from_a_template_that_ran_last(local):

@@ -67,6 +67,8 @@ class Lsf(Scheduler):
         example_option="-sp 50",
         hold_option="-H",
         task_variable="LSB_JOBINDEX",
+        log_options=("-o ", "-e "),
+        task_in_log="%J_%I",
         first_task=directives.FIRST_TASK,
         own_words=r"LSB_\w+|LS_SUBCWD|blaunch|jsrun|bsub|bjobs|bkill",
     )

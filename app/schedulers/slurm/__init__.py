@@ -92,6 +92,8 @@ class Slurm(Scheduler):
         example_option="--nice=100",
         hold_option="--hold",
         task_variable="SLURM_ARRAY_TASK_ID",
+        log_options=("--output=", "--error="),
+        task_in_log="%A_%a",
         first_task=0,
         own_words=r"SLURM_\w+|srun|sbatch|scontrol|scancel",
     )

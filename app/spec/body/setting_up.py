@@ -3,14 +3,12 @@
 import re
 
 from app.spec import shell
-from app.spec.body import sampling
+from app.spec.body import sampling, sweeping
 from app.spec.body.dialect import Dialect, Paragraph
 from app.spec.job import JobSpec
 from app.spec.site import Profile, Target
-from app.spec.sweeps import Sweep
 
 SNAPSHOT_VARIABLE = "BATCHDECK_CODE"
-LINE_WIDTH = 96
 
 _ENTER_COPY = f'cd "${{{SNAPSHOT_VARIABLE}:-.}}"'
 _MARKS = "# Tell Batchdeck when the job starts and how it ends."
@@ -38,7 +36,7 @@ def paragraphs(spec: JobSpec, target: Target, dialect: Dialect) -> list[Paragrap
             *(f"export {name}={shell.word(value)}" for name, value in variables.items()),
         ],
         _secrets(spec, profile),
-        sweep_paragraph(spec.sweep, dialect) if spec.sweep else [],
+        sweeping.paragraph(spec.sweep, dialect) if spec.sweep else [],
         [*_working_directory(spec), *([] if spec.container else activation(spec, target))],
         sampling.paragraph(profile, dialect) if spec.gpus else [],
         _debugging(spec, dialect),
@@ -136,29 +134,6 @@ def _secrets(spec: JobSpec, profile: Profile) -> Paragraph:
         *(f"{name}=$(cat {folder}/{name})" for name in spec.secrets),
         f"export {' '.join(spec.secrets)}",
     ]
-
-
-def sweep_paragraph(sweep: Sweep, dialect: Dialect) -> Paragraph:
-    lines, exports = [f"# This task's point among the sweep's {sweep.size}."], []
-    for parameter in sweep.parameters():
-        name, count = parameter.name, len(parameter.values)
-        lines += _array(f"job_values_{name}", [shell.word(value) for value in parameter.values])
-        index = dialect.task_variable + (f" / {parameter.stride}" if parameter.stride > 1 else "")
-        index += f" % {count}" if count * parameter.stride < sweep.size else ""
-        exports.append(f'export {name}="${{job_values_{name}[{index}]}}"')
-    return lines + exports
-
-
-def _array(name: str, words: list[str]) -> Paragraph:
-    rows = [""]
-    for word in words:
-        word = f"'{word}'" if re.fullmatch(r"[^']*[,=][^']*", word) else word  # For ShellCheck.
-        if rows[-1] and len(rows[-1]) + len(word) > LINE_WIDTH:
-            rows.append("")
-        rows[-1] += f" {word}"
-    if len(rows) == 1:
-        return [f"{name}=({rows[0][1:]})"]
-    return [f"{name}=(", *(f"   {row}" for row in rows), ")"]
 
 
 def _working_directory(spec: JobSpec) -> Paragraph:
