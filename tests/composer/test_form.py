@@ -1,5 +1,4 @@
 import contextlib
-import re
 
 import pytest
 from hypothesis import given
@@ -134,8 +133,7 @@ def test_only_a_script_that_came_from_the_form_leads_back_to_it(local):
 
 def test_results_in_a_folder_that_a_variable_names_link_to_its_parent(on_slurm, folder):
     job = on_slurm.run("touch $TMPDIR/out/a", env={"LR": "1"}, results={"to": f"{folder}/lr_$LR"})
-    link = re.search(r'href="([^"]+)">Results<', on_slurm.pages.get(f"/jobs/{job['id']}").text)[1]
-    assert "lr_1" in on_slurm.pages.get(link).text
+    assert f'?path={folder}">Results<' in on_slurm.pages.get(f"/jobs/{job['id']}").text
 
 
 def test_a_job_in_the_home_folder_links_to_it(local):
