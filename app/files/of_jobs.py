@@ -45,8 +45,8 @@ def storage_of(profiles: Profiles, view: TaskView, source: Source) -> JobStorage
 
 def _folders(target: Target, view: TaskView, source: Source) -> dict[str, str]:
     job, results = view.own.job, view.own.job.results
-    if results and (variable := VARIABLE.search(results)):  # Only the job knows its value.
-        results = posixpath.dirname(results[: variable.start()])
+    if results and (variable := VARIABLE.search(results)):
+        results = _above(variable[0], results)
     elif results and not job.array and view.run and view.run.results in ("saved", "copied"):
         results = f"{results}/{job.scheduler_id}"
     logs = posixpath.dirname(job.stdout) if job.stdout and job.stdout != "/dev/null" else ""
@@ -54,10 +54,15 @@ def _folders(target: Target, view: TaskView, source: Source) -> dict[str, str]:
     folders = {
         "Working directory": source.handover.get("folder") or unless_named,
         "Results": results,
-        "Logs": logs if "%" not in logs else logs.partition("%")[0].rpartition("/")[0],
+        "Logs": _above("%", logs) if "%" in logs else logs,
         "Code copy": source.code_copy,
     }
     return {label: target.expand(path).rstrip("/") for label, path in folders.items() if path}
+
+
+def _above(placeholder: str, path: str) -> str:
+    """The last folder that is known without the value that only the job has."""
+    return path.partition(placeholder)[0].rpartition("/")[0]
 
 
 def _purge(target: Target, job: Job, folder: str, address: str) -> Purge | None:

@@ -125,8 +125,9 @@ def from_script(
 
 
 def _shared_log(scheduler: Scheduler, plan: Plan, field: str) -> Iterator[Finding]:
-    log = next(filter(scheduler.is_shared_by_tasks, (plan.stdout, plan.stderr)), None)
-    if log and scheduler.vocabulary and parse_tasks(plan.array)[1:]:
+    if not scheduler.vocabulary or len(parse_tasks(plan.array)) < 2:
+        return
+    if log := next(filter(scheduler.is_shared_by_tasks, (plan.stdout, plan.stderr)), None):
         message = (
             f"All tasks write to {posixpath.basename(log)}, so their logs and metrics get mixed. "
             f"Put {scheduler.vocabulary.task_in_log} in its name."

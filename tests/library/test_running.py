@@ -219,24 +219,23 @@ def test_a_script_is_swept_under_a_colleagues_account(slurm, portal, bob, carol)
 
 
 @pytest.mark.parametrize("directive", ["#BSUB -W 0:07", "#SBATCH -t 7"])
-def test_a_script_for_either_scheduler_is_swept_on_lsf(on_lsf, directive):
+@pytest.mark.parametrize(("argument", "passed"), [("size", "size"), ("as-$SIZE", "as-large")])
+def test_a_script_for_either_scheduler_is_swept_on_lsf(on_lsf, directive, argument, passed):
     script = f'#!/bin/bash\n{directive}\necho "$1 $SIZE"\n'
-    template = save(on_lsf, script=script, arguments=["as-$SIZE"], parameters=[{"name": "SIZE"}])
+    template = save(on_lsf, script=script, arguments=[argument], parameters=[{"name": "SIZE"}])
 
     job = run(on_lsf, template, values={"SIZE": ["small", "large"]})
 
     assert re.search(r"#BSUB -W 0*:?0?7\n", job["script"])
-    assert "as-large large\n" in on_lsf.log(job, task=2)
+    assert f"{passed} large\n" in on_lsf.log(job, task=2)
 
 
 @pytest.mark.parametrize(
     ("cluster", "log"), [("on_slurm", "#SBATCH -o 'a b.log'"), ("on_lsf", "#BSUB -o 'a b.log'")]
 )
 def test_each_task_of_a_swept_script_has_its_own_log_and_values(request, cluster, log):
-    member, script = (
-        request.getfixturevalue(cluster),
-        f'#!/bin/bash\n{log}\nLR=$1\necho "got $LR"\n',
-    )
+    member = request.getfixturevalue(cluster)
+    script = f'#!/bin/bash\n{log}\nLR=$1\necho "got $LR"\n'
     template = save(member, script=script, arguments=["$LR"], parameters=[{"name": "LR"}])
 
     job = run(member, template, values={"LR": ["1", "it's 2"]})
