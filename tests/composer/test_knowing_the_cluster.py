@@ -184,6 +184,8 @@ def test_torchrun_on_two_nodes_meets_at_a_port_of_its_own(on_slurm, slurm, folde
         '#!/bin/sh\necho $SLURMD_NODENAME "$@"; cat $TMPDIR/in\n',
     )
     slurm.put(ALICE, f"{folder}/env/bin/activate", f"PATH={folder}/env/bin:$PATH\n")
+    # The test cluster's nodes share one disk, where two copies at once would collide.
+    slurm.put(ALICE, f"{folder}/env/bin/cp", '#!/bin/sh\nexec flock "$TMPDIR" /bin/cp "$@"\n')
     slurm.put(ALICE, f"{folder}/in", "")
     spec = {"launcher": "torchrun", "nodes": 2, "gpus": {}, "venv": "env", "workdir": folder}
     jobs = [on_slurm.submit("python train.py", inputs=[{"path": "in"}], **spec) for _ in range(2)]
